@@ -1,0 +1,32 @@
+#pragma once
+
+#include "losskit/formula/formula.h"
+#include "losskit/formula/math.h"
+
+namespace losskit::formula {
+
+/// A smooth, convex passage from quadratic to linear. Zahra et al., table 1. With a = |r|/c:
+///   ρ = c²(a - log(1 + a))     ψ = r/(1 + a)     ω = 1/(1 + a)
+struct Fair {
+  static constexpr std::string_view name = "fair";
+  static constexpr Family family = Family::residual;
+  static constexpr std::array parameters{Parameter{"c", Domain::positive, 1.3998}};
+
+  template <class T>
+  static ResidualTerm<T> evaluate(const T& r, const T& c) {
+    // Past 1e18 c, ψ has reached ±c and the logarithm is lost in rounding; the cap avoids ∞/∞.
+    const T capped = within(r, 1e18 * c);
+    const T a = abs(capped) * (1 / c);
+    const T far = c * (abs(r) - c * log1p(a));
+
+    // Below a = 1/2 that difference cancels. There, log(1 + a) = 2 atanh(z), z = a/(2 + a), and
+    // the first term of the series is subtracted exactly.
+    const T q = 1 / (2 + a);
+    const T z = a * q;
+    const T near = capped * q * capped * (1 - 2 * z * q * atanh_remainder(z * z));
+
+    return {where(a < 0.5, near, far), capped / (1 + a), 1 / (1 + abs(r) * (1 / c))};
+  }
+};
+
+}  // namespace losskit::formula

@@ -1,0 +1,89 @@
+// What a formula header declares, and what its `evaluate` returns.
+//
+// A formula is a struct with a `name`, a `family`, its `parameters` and a static `evaluate`. That
+// function is generic over the number type, so the same lines run on a SIMD vector, a double and
+// an at::Tensor. Throughout, y is the input, t the target and r = t - y.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+namespace losskit::formula {
+
+enum class Family : std::uint8_t {
+  residual,      // ResidualTerm evaluate(r, parameters...), one term per element
+  pair,          // PairTerm evaluate(y, t, parameters...), one term per element
+  squared_norm,  // NormTerm evaluate(s, parameters...), s the sum of r² over a sample's outputs
+  log_mean,      // as squared_norm, but pooled into one value for the batch (see log_exp.h)
+  row,           // RowTerm evaluate(row, parameters...), with all of a sample's outputs
+};
+
+constexpr bool has_term_per_sample(Family family) {
+  return family != Family::residual && family != Family::pair;
+}
+
+constexpr bool is_function_of_residual(Family family) {
+  return family == Family::residual || family == Family::squared_norm;
+}
+
+/// The values that a parameter may take. `evaluate` receives an `even` parameter as an int, a
+/// `flag` as a bool, and the others in the number type.
+enum class Domain : std::uint8_t { positive, non_negative, non_zero, even, flag };
+
+struct Parameter {
+  std::string_view name;
+  Domain domain;
+  std::optional<double> default_value = std::nullopt;
+
+  [[nodiscard]] constexpr bool is_real() const {
+    return domain != Domain::even && domain != Domain::flag;
+  }
+};
+
+inline constexpr std::array<Parameter, 0> kNoParameters{};
+
+/// Subtracts the value at a perfect fit, so that the loss is non-negative and keeps its digits.
+inline constexpr Parameter kShifted{"shifted", Domain::flag, 0};
+
+template <class T>
+struct ResidualTerm {
+  T value;      // ρ(r)
+  T influence;  // ψ = dρ/dr, which is minus the derivative in y
+  T weight;     // ω = ψ/r
+};
+
+template <class T>
+struct NormTerm {
+  T value;   // ρ(s)
+  T weight;  // ω = 2 dρ/ds, so that each output has ψ = ω r
+};
+
+template <class T>
+struct Gradient {
+  T input;
+  T target;
+};
+
+template <class T>
+struct PairTerm {
+  T value;
+  Gradient<T> gradient;
+};
+
+/// `gradient(y, t, k)` gives the Gradient at output k of the sample.
+template <class T, class GradientAt>
+struct RowTerm {
+  T value;
+  GradientAt gradient;
+};
+
+template <class T, class GradientAt>
+RowTerm(T, GradientAt) -> RowTerm<T, GradientAt>;
+
+/// A formula that refuses some inputs has a mask `rejects(y, t)` and says why in `requirement`.
+template <class Formula>
+concept RejectsInputs = requires { Formula::requirement; };
+
+}  // namespace losskit::formula

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "losskit/formula/formula.h"
+#include "losskit/formula/math.h"
+
+namespace losskit::formula {
+
+/// Quadratic near zero and linear beyond δ. Zahra et al., table 1, where δ is k.
+///   ρ = r²/2 up to δ, then δ(|r| - δ/2)     ψ = clamp(r, -δ, δ)     ω = min(1, δ/|r|)
+struct Huber {
+  static constexpr std::string_view name = "huber";
+  static constexpr Family family = Family::residual;
+  static constexpr std::array parameters{Parameter{"delta", Domain::positive, 1}};
+
+  template <class T>
+  static ResidualTerm<T> evaluate(const T& r, const T& delta) {
+    const T clamped = within(r, delta);
+    return {clamped * (r - 0.5 * clamped), clamped, delta / at_least(abs(r), delta)};
+  }
+};
+
+}  // namespace losskit::formula

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "losskit/formula/formula.h"
+#include "losskit/formula/math.h"
+
+namespace losskit::formula {
+
+/// Half the squared error. Zahra et al., table 1.
+///   ρ = r²/2     ψ = r     ω = 1
+struct L2 {
+  static constexpr std::string_view name = "l2";
+  static constexpr Family family = Family::residual;
+  static constexpr auto parameters = kNoParameters;
+
+  template <class T>
+  static ResidualTerm<T> evaluate(const T& r) {
+    return {0.5 * r * r, r, full_like(r, 1)};
+  }
+};
+
+}  // namespace losskit::formula

@@ -1,0 +1,42 @@
+#pragma once
+
+#include "losskit/formula/exp.h"
+#include "losskit/formula/formula.h"
+#include "losskit/formula/math.h"
+
+namespace losskit::formula {
+
+/// The logarithm of E_Exp: the same minimiser and gradient direction, without the overflow.
+///   L = τ log mean exp(s/τ)
+/// Drivers subtract an offset m from every s and take two weighted means: that of the term
+/// τ expm1((s - m)/τ), and that of exp((s - m)/τ), which is ω/2 and is called the mass.
+/// The gradient is that of the mean term, divided by the mean mass.
+struct LogExp {
+  static constexpr std::string_view name = "log_exp";
+  static constexpr Family family = Family::log_mean;
+  static constexpr std::array parameters{Parameter{"tau", Domain::non_zero}};
+
+  template <class T>
+  static NormTerm<T> evaluate(const T& s_minus_offset, const T& tau) {
+    return Exp::evaluate(s_minus_offset, tau, /*shifted=*/true);
+  }
+
+  /// The s with the largest exponent, or 0 while that exponent is harmless: a needless offset
+  /// would cancel against the logarithm.
+  template <class T>
+  static T offset(const T& smallest_s, const T& largest_s, const T& tau) {
+    const T peak = where(tau > 0, largest_s, smallest_s);
+    return where((abs(peak) > 20 * abs(tau)) & (abs(peak) < kInfinity), peak, 0);
+  }
+
+  /// Near a mass of 1 only the term holds the digits; near 0 only the mass does.
+  template <class T>
+  static T pool(const T& mean_term, const T& mean_mass, const T& offset, const T& tau) {
+    const auto small = mean_mass < 0.5;
+    return offset + tau * where(small, log(mean_mass), log1p(where(small, 0, mean_term / tau)));
+  }
+
+  static double log_exp_tau(double tau) { return tau; }
+};
+
+}  // namespace losskit::formula

@@ -1,0 +1,76 @@
+// Helpers for formulas. A number type brings its own arithmetic, comparisons, `where`, `full_like`,
+// `abs`, `exp`, `expm1`, `log` and `log1p`; those of double are here.
+//
+// Both sides of a `where` are evaluated, and autograd differentiates both. Keep the arguments of
+// the untaken side in range, or it leaks NaN into derivatives.
+#pragma once
+
+#include <cmath>
+#include <limits>
+
+namespace losskit::formula {
+
+using std::abs, std::exp, std::expm1, std::log, std::log1p;
+
+inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
+
+/// Lets a series stop early for number types that hold floats.
+template <class T>
+concept SinglePrecision = sizeof(typename T::Scalar) == sizeof(float);
+
+constexpr double where(bool condition, double if_true, double if_false) {
+  return condition ? if_true : if_false;
+}
+
+constexpr double full_like(double /*model*/, double value) { return value; }
+
+/// min(x, limit), but NaN stays NaN.
+template <class T, class Limit>
+T at_most(const T& x, const Limit& limit) {
+  return where(x > limit, limit, x);
+}
+
+/// max(x, limit), but NaN stays NaN.
+template <class T, class Limit>
+T at_least(const T& x, const Limit& limit) {
+  return where(x < limit, limit, x);
+}
+
+template <class T, class Limit>
+T within(const T& x, const Limit& radius) {
+  return at_most(at_least(x, -radius), radius);
+}
+
+template <class T>
+auto is_nan(const T& x) {
+  return x != x;  // NOLINT(misc-redundant-expression)
+}
+
+/// For exponents of 1 or more.
+template <class T>
+T integer_power(T base, int exponent) {
+  T result = base;
+  for (int rest = exponent - 1; rest > 0; rest /= 2) {
+    if (rest % 2 == 1) {
+      result = result * base;
+    }
+    if (rest > 1) {
+      base = base * base;
+    }
+  }
+  return result;
+}
+
+/// (atanh(z) - z) / z³ = 1/3 + z²/5 + z⁴/7 + ..., to rounding error for |z| <= 0.2.
+template <class T>
+T atanh_remainder(const T& z_squared) {
+  constexpr int kTerms = SinglePrecision<T> ? 4 : 11;
+  T sum = full_like(z_squared, 1.0 / (2 * kTerms + 1));
+#pragma GCC unroll 16
+  for (int term = kTerms - 1; term > 0; --term) {
+    sum = sum * z_squared + 1.0 / (2 * term + 1);
+  }
+  return sum;
+}
+
+}  // namespace losskit::formula

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "losskit/formula/exp.h"
+#include "losskit/formula/formula.h"
+
+namespace losskit::formula {
+
+/// Zero-error density, negated because the paper maximises it. Silva et al., eq. 12, 15 and 18.
+/// It is half of E_Exp at τ = -2h².
+///   ρ = -h² exp(-s/2h²)     ψ = exp(-s/2h²) r
+struct Zedm {
+  static constexpr std::string_view name = "zedm";
+  static constexpr Family family = Family::squared_norm;
+  static constexpr std::array parameters{Parameter{"h", Domain::positive, 2}, kShifted};
+
+  template <class T>
+  static NormTerm<T> evaluate(const T& s, const T& h, bool shifted) {
+    const NormTerm<T> doubled = Exp::evaluate<T>(s, -2 * h * h, shifted);
+    return {0.5 * doubled.value, 0.5 * doubled.weight};
+  }
+
+  /// The τ at which LogExp has the same minimiser.
+  static double log_exp_tau(double h, bool /*shifted*/) { return -2 * h * h; }
+};
+
+}  // namespace losskit::formula

@@ -1,0 +1,91 @@
+#include "formula/spec.h"
+
+#include <c10/util/Exception.h>
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <optional>
+#include <string>
+#include <utility>
+
+namespace losskit::formula {
+namespace {
+
+std::string_view trim(std::string_view text) {
+  text.remove_prefix(std::min(text.find_first_not_of(' '), text.size()));
+  return text.substr(0, text.find_last_not_of(' ') + 1);
+}
+
+/// The trimmed text before and after the first separator.
+std::pair<std::string_view, std::string_view> split_at(std::string_view text, char separator) {
+  const std::size_t position = text.find(separator);
+  if (position == std::string_view::npos) {
+    return {trim(text), {}};
+  }
+  return {trim(text.substr(0, position)), trim(text.substr(position + 1))};
+}
+
+std::optional<double> parse_value(std::string_view text, Domain domain) {
+  if (domain == Domain::flag && (text == "true" || text == "True")) {
+    return 1;
+  }
+  if (domain == Domain::flag && (text == "false" || text == "False")) {
+    return 0;
+  }
+  if (text.starts_with('+')) {
+    text.remove_prefix(1);
+  }
+  double value = 0;
+  const char* end = text.data() + text.size();
+  const auto result = std::from_chars(text.data(), end, value);
+  return result.ec == std::errc{} && result.ptr == end ? std::optional(value) : std::nullopt;
+}
+
+std::size_t find_parameter(const LossInfo& loss, std::string_view name, std::string_view spec) {
+  std::string names;
+  for (std::size_t i = 0; i < loss.parameters.size(); ++i) {
+    if (loss.parameters[i].name == name) {
+      return i;
+    }
+    names.append(i == 0 ? "" : ", ").append(loss.parameters[i].name);
+  }
+  C10_THROW_ERROR(ValueError, c10::str("loss spec '", spec, "': unknown parameter '", name, "'; ",
+                                       loss.name, " takes ", names.empty() ? "none" : names));
+}
+
+}  // namespace
+
+Spec parse_spec(std::string_view text) {
+  auto [name, settings] = split_at(text, ':');
+  if (name == "ce") {
+    TORCH_CHECK_VALUE(settings.empty(), "loss spec '", text, "': ce takes no parameters");
+    return {};
+  }
+  const LossInfo& loss = find_loss(name);
+
+  std::array<std::optional<double>, kMostParameters> given;
+  while (!settings.empty()) {
+    const auto [setting, rest] = split_at(settings, ',');
+    const auto [key, value] = split_at(setting, '=');
+    const std::size_t i = find_parameter(loss, key, text);
+    TORCH_CHECK_VALUE(!given[i], "loss spec '", text, "': ", key, " is given twice");
+    given[i] = parse_value(value, loss.parameters[i].domain);
+    TORCH_CHECK_VALUE(given[i], "loss spec '", text, "': ", key, " must be a number, but got '",
+                      value, "'");
+    settings = rest;
+  }
+
+  Spec spec{.loss = &loss};
+  for (std::size_t i = 0; i < loss.parameters.size(); ++i) {
+    const Parameter& parameter = loss.parameters[i];
+    const std::optional<double> value = given[i] ? given[i] : parameter.default_value;
+    TORCH_CHECK_VALUE(value, "loss spec '", text, "': ", parameter.name, " is required, as in '",
+                      name, ":", parameter.name, "=2'");
+    check_parameter(loss, parameter, *value);
+    spec.values[i] = *value;
+  }
+  return spec;
+}
+
+}  // namespace losskit::formula

@@ -1,0 +1,19 @@
+// Loss specs such as "exp:tau=2" and "moller:alpha=0.5,beta=0".
+#pragma once
+
+#include <string_view>
+
+#include "formula/catalog.h"
+
+namespace losskit::formula {
+
+struct Spec {
+  /// Null for "ce", the cross-entropy that fits the output layer.
+  const LossInfo* loss = nullptr;
+  Values values{};
+};
+
+/// Fills in defaults and checks every parameter. Throws c10::ValueError.
+Spec parse_spec(std::string_view text);
+
+}  // namespace losskit::formula

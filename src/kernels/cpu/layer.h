@@ -1,0 +1,81 @@
+// The per-instruction-set steps of an MLP on one tile of samples.
+//
+// A tile's values are planes: unit u of sample s lies at [u * rows + s]. So SIMD lanes run across
+// samples, and none is idle however narrow the layers are.
+#pragma once
+
+#include <cstdint>
+
+#include "losskit/network.h"
+
+namespace losskit::cpu {
+
+inline constexpr std::int64_t kRowMultiple = 16;  // the most lanes of any instruction set
+inline constexpr std::int64_t kSumsAtOnce = 4;
+
+constexpr std::int64_t round_up(std::int64_t size, std::int64_t multiple) {
+  return (size + multiple - 1) / multiple * multiple;
+}
+
+struct TileShape {
+  std::int64_t samples;
+  std::int64_t rows;  // samples, padded to kRowMultiple
+};
+
+/// to[o] = bias[o] + Σ weights[o * output_stride + i * input_stride] from[i].
+/// With a null bias, the sum multiplies what `to` holds instead.
+struct Product {
+  const float* weights;
+  std::int64_t output_stride;
+  std::int64_t input_stride;
+  const float* bias;
+  const float* from;
+  std::int64_t inputs;
+  float* to;
+  std::int64_t outputs;
+  std::int64_t rows;
+};
+
+/// Adds the sum over rows of left[o] right[i] to sums[o * row_length() + i]. The entry after the
+/// last input gets the sum of left[o] itself, which is a bias's gradient.
+struct OuterProduct {
+  const float* left;
+  std::int64_t outputs;
+  const float* right;
+  std::int64_t inputs;
+  const float* ones;  // a plane of them
+  float* sums;
+  std::int64_t rows;
+
+  static constexpr std::int64_t row_length(std::int64_t inputs) {
+    return round_up(inputs + 1, kSumsAtOnce);
+  }
+};
+
+/// The last layer of a tile.
+struct Head {
+  Output output;
+  std::int64_t outputs;
+  TileShape shape;
+  float* values;  // logits, until `activate_output` replaces them
+  const float* targets;
+  float* deltas;  // the loss's gradient
+};
+
+struct LayerKernels {
+  void (*multiply)(const Product&);
+  void (*accumulate)(const OuterProduct&);
+  /// Replaces pre-activations by activations. `slopes` may be null.
+  void (*activate)(Activation, float* values, float* slopes, std::int64_t count);
+
+  void (*activate_output)(const Head&);
+  /// Turns deltas in the activations into deltas in the logits, and zeroes those of the padding.
+  void (*pull_back)(const Head&);
+  /// From the logits: the sum of the terms, and the deltas in the logits.
+  double (*cross_entropy)(const Head&);
+  /// From the logits: the samples misclassified or, for a linear output, the sum of squared errors
+  /// with each output's multiplied by its `scale`.
+  double (*error)(const Head&, const double* scale);
+};
+
+}  // namespace losskit::cpu

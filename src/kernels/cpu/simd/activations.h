@@ -1,0 +1,225 @@
+// Activations with their slopes, and the steps of the output layer.
+#pragma once
+
+#include <cstdint>
+#include <numbers>
+
+#include "kernels/cpu/layer.h"
+#include "kernels/cpu/simd/elementary.h"
+#include "kernels/cpu/simd/products.h"
+#include "kernels/cpu/simd/rows.h"
+
+namespace losskit::cpu::LOSSKIT_ISA {
+
+struct Activated {
+  Floats value;
+  Floats slope;
+};
+
+/// Within 5e-7 of the true value, relatively.
+inline Activated tanh_unit(Floats x) {
+  using F = Format<float>;
+  // tanh has rounded to ±1 by 9, so e = exp(2x) - 1 needs none of the care for extremes.
+  x = formula::within(x, 9.0);
+  const Floats rounded = x * (2 * std::numbers::log2e) + F::kRounder;
+  const Floats power = power_of_two(rounded);
+  const Floats rest = small_expm1((x + x) - (rounded - F::kRounder) * std::numbers::ln2);
+  const Floats e = power * rest + (power - 1);
+  const Floats value = e / (e + 2);
+  return {value, 1 - value * value};
+}
+
+inline Activated sigmoid_unit(Floats x) {
+  const Floats value = 1 / (1 + exp(-x));
+  return {value, value * (1 - value)};
+}
+
+inline Activated relu_unit(Floats x) {
+  return {formula::at_least(x, 0), where(x > 0, Floats(1), 0)};
+}
+
+/// x Φ(x), with Φ within 1e-7 by formula 26.2.17 of Abramowitz and Stegun.
+inline Activated gelu_unit(Floats x) {
+  const Floats density = exp(-0.5 * x * x) * (std::numbers::inv_sqrtpi / std::numbers::sqrt2);
+  const Floats t = 1 / (1 + 0.2316419 * abs(x));
+  const Floats tail =
+      density * t *
+      (0.319381530 + t * (-0.356563782 + t * (1.781477937 + t * (-1.821255978 + t * 1.330274429))));
+  const Floats cumulative = where(x > 0, 1 - tail, tail);
+  return {x * cumulative, cumulative + x * density};
+}
+
+template <Activated (*kUnit)(Floats)>
+[[gnu::flatten]] void activate_with(float* values, float* slopes, std::int64_t count) {
+  for (std::int64_t i = 0; i < count; i += Floats::kLanes) {
+    const Activated unit = kUnit(Floats::load(values + i));
+    unit.value.store(values + i);
+    if (slopes != nullptr) {
+      unit.slope.store(slopes + i);
+    }
+  }
+}
+
+inline void activate(Activation activation, float* values, float* slopes, std::int64_t count) {
+  switch (activation) {
+    case Activation::tanh:
+      return activate_with<tanh_unit>(values, slopes, count);
+    case Activation::sigmoid:
+      return activate_with<sigmoid_unit>(values, slopes, count);
+    case Activation::relu:
+      return activate_with<relu_unit>(values, slopes, count);
+    case Activation::gelu:
+      return activate_with<gelu_unit>(values, slopes, count);
+  }
+}
+
+/// The outputs of one vector of samples.
+class HeadColumn {
+ public:
+  HeadColumn(const Head& head, std::int64_t row) : head_(head), row_(row) {}
+
+  [[nodiscard]] Floats value(std::int64_t k) const { return Floats::load(head_.values + at(k)); }
+  [[nodiscard]] Floats target(std::int64_t k) const { return Floats::load(head_.targets + at(k)); }
+  [[nodiscard]] Floats delta(std::int64_t k) const { return Floats::load(head_.deltas + at(k)); }
+  void set_value(std::int64_t k, Floats x) const { x.store(head_.values + at(k)); }
+  void set_delta(std::int64_t k, Floats x) const { without_padding(x).store(head_.deltas + at(k)); }
+
+  [[nodiscard]] Floats without_padding(Floats x) const {
+    return where(Floats::lane_numbers() < head_.shape.samples - row_, x, 0);
+  }
+
+  template <class Visit>
+  void for_each_output(Visit visit) const {
+    for (std::int64_t k = 0; k < head_.outputs; ++k) {
+      visit(k);
+    }
+  }
+
+  template <class Function>
+  [[nodiscard]] Floats sum(Function function) const {
+    Floats total = 0;
+    for_each_output([&](std::int64_t k) { total = total + function(k); });
+    return total;
+  }
+
+  struct Softmax {
+    Floats largest_logit;
+    Floats normaliser;
+  };
+
+  /// Replaces the logits by their softmax.
+  [[nodiscard]] Softmax apply_softmax() const {
+    Floats largest = value(0);
+    for_each_output([&](std::int64_t k) { largest = formula::at_least(largest, value(k)); });
+    const Floats normaliser = sum([&](std::int64_t k) {
+      const Floats unnormalised = exp(value(k) - largest);
+      set_value(k, unnormalised);
+      return unnormalised;
+    });
+    const Floats inverse = 1 / normaliser;
+    for_each_output([&](std::int64_t k) { set_value(k, value(k) * inverse); });
+    return {largest, normaliser};
+  }
+
+ private:
+  [[nodiscard]] std::int64_t at(std::int64_t k) const { return k * head_.shape.rows + row_; }
+
+  const Head& head_;
+  std::int64_t row_;
+};
+
+template <class Visit>
+void for_each_column(const Head& shared, Visit visit) {
+  const Head head = shared;
+  for (std::int64_t row = 0; row < head.shape.rows; row += Floats::kLanes) {
+    visit(HeadColumn(head, row));
+  }
+}
+
+template <class Term>
+double sum_over_samples(const Head& head, Term term) {
+  Sum<float> sum;
+  for_each_column(head, [&](const HeadColumn& c) { sum.add(c.without_padding(term(c))); });
+  return sum.total();
+}
+
+[[gnu::flatten]] inline void activate_output(const Head& head) {
+  if (head.output == Output::softmax) {
+    for_each_column(head, [](const HeadColumn& c) { (void)c.apply_softmax(); });
+  } else if (head.output != Output::linear) {
+    activate(head.output == Output::tanh ? Activation::tanh : Activation::sigmoid, head.values,
+             nullptr, head.outputs * head.shape.rows);
+  }
+}
+
+[[gnu::flatten]] inline void pull_back(const Head& head) {
+  const auto with_slope = [&](auto slope) {
+    for_each_column(head, [&](const HeadColumn& c) {
+      c.for_each_output([&](std::int64_t k) { c.set_delta(k, c.delta(k) * slope(c.value(k))); });
+    });
+  };
+  switch (head.output) {
+    case Output::linear:
+      return with_slope([](Floats) { return Floats(1); });
+    case Output::sigmoid:
+      return with_slope([](Floats y) { return y * (1 - y); });
+    case Output::tanh:
+      return with_slope([](Floats y) { return 1 - y * y; });
+    case Output::softmax:
+      return for_each_column(head, [](const HeadColumn& c) {
+        const Floats mean = c.sum([&](std::int64_t k) { return c.delta(k) * c.value(k); });
+        c.for_each_output(
+            [&](std::int64_t k) { c.set_delta(k, c.value(k) * (c.delta(k) - mean)); });
+      });
+  }
+}
+
+[[gnu::flatten]] inline double cross_entropy(const Head& head) {
+  if (head.output == Output::softmax) {
+    return sum_over_samples(head, [](const HeadColumn& c) {
+      const Floats of_label = c.sum([&](std::int64_t k) { return c.target(k) * c.value(k); });
+      const auto softmax = c.apply_softmax();
+      c.for_each_output([&](std::int64_t k) { c.set_delta(k, c.value(k) - c.target(k)); });
+      return (softmax.largest_logit - of_label) + log(softmax.normaliser);
+    });
+  }
+  // The logistic loss of the logit, doubled for tanh, with the sign of the target.
+  const float shift = head.output == Output::tanh ? 0 : 1;
+  return sum_over_samples(head, [&](const HeadColumn& c) {
+    return c.sum([&](std::int64_t k) {
+      const Floats sign = 2 * c.target(k) - shift;
+      const Floats margin = sign * c.value(k);
+      const Floats small = exp(-abs(margin));
+      c.set_delta(k, -sign * where(margin > 0, small, 1) / (1 + small));
+      return formula::at_least(-margin, 0) + log1p(small);
+    });
+  });
+}
+
+[[gnu::flatten]] inline double error(const Head& head, const double* scale) {
+  if (head.output == Output::linear) {
+    double total = 0;
+    for (std::int64_t k = 0; k < head.outputs; ++k) {
+      total += scale[k] * scale[k] * sum_over_samples(head, [&](const HeadColumn& c) {
+                 return (c.target(k) - c.value(k)) * (c.target(k) - c.value(k));
+               });
+    }
+    return total;
+  }
+  if (head.outputs == 1) {
+    return sum_over_samples(head, [](const HeadColumn& c) {
+      const Floats if_negative = where(c.target(0) > 0, Floats(1), 0);
+      return where(c.value(0) > 0, 1 - if_negative, if_negative);
+    });
+  }
+  return sum_over_samples(head, [](const HeadColumn& c) {
+    Leader<float> leader;  // carries the winner's target
+    c.for_each_output([&](std::int64_t k) { leader.challenge(c.value(k), c.target(k)); });
+    return where(leader.output > 0, Floats(0), 1);
+  });
+}
+
+inline constexpr LayerKernels kLayerKernels{multiply,  accumulate,    activate, activate_output,
+                                            pull_back, cross_entropy, error};
+
+}  // namespace losskit::cpu::LOSSKIT_ISA

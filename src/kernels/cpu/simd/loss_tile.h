@@ -1,0 +1,198 @@
+// The value and gradients of a tile in one pass, for any formula.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "kernels/cpu/simd/elementary.h"
+#include "kernels/cpu/simd/rows.h"
+#include "kernels/cpu/simd/vec.h"
+#include "kernels/cpu/tile.h"
+#include "losskit/formula/evaluate.h"
+
+namespace losskit::cpu::LOSSKIT_ISA {
+
+template <class Formula, class T>
+auto bind_vectors(const formula::Values& values) {
+  return formula::bind_parameters<Formula>(values,
+                                           [&](std::size_t i) { return Vec<T>(values[i]); });
+}
+
+/// factor × x, in which a zero factor masks whatever x is.
+template <class T>
+Vec<T> masked_product(Vec<T> factor, Vec<T> x) {
+  return where(factor == 0, 0, factor * x);
+}
+
+template <class Formula, class T>
+class TileEvaluator {
+ public:
+  using Number = Vec<T>;
+
+  explicit TileEvaluator(const Tile<T>& tile)
+      : tile_(tile), parameters_(bind_vectors<Formula, T>(tile.parameters)) {}
+
+  /// The usual call: no weights, and at most the sum and the input's gradient.
+  [[nodiscard]] bool is_plain() const {
+    return tile_.weight == nullptr && tile_.upstream == nullptr && tile_.values == nullptr &&
+           tile_.target_gradient.data == nullptr && tile_.weight_gradient == nullptr &&
+           tile_.scale != 0;
+  }
+
+  /// kPlain promises is_plain(), and a term in every lane.
+  template <bool kPlain, class Row>
+  void add(const Row& row) {
+    const Number weight = !kPlain && tile_.weight != nullptr ? row.load(tile_.weight) : 1;
+    const Number counted = kPlain ? 1 : row.once_per_term(weight);
+    const auto term = evaluate(row, counted);
+    if constexpr (formula::RejectsInputs<Formula>) {
+      const Number rejects = row.sum(
+          [](Number y, Number t, Number) { return where(Formula::rejects(y, t), Number(1), 0); });
+      rejected_ = rejected_ + where(counted == 0, 0, rejects);
+    }
+    if constexpr (kPlain) {
+      value_.add(term.value);
+      if (tile_.input_gradient.data != nullptr) {
+        row.fill(tile_.input_gradient, [&](Number y, Number t, Number k) {
+          return tile_.scale * term.gradient(y, t, k).input;
+        });
+      }
+    } else {
+      value_.add(masked_product(counted, term.value));
+      write_results(row, term, weight);
+    }
+  }
+
+  Totals totals() {
+    Totals totals{.value = value_.total()};
+    if constexpr (formula::RejectsInputs<Formula>) {
+      totals.rejected = lane_max(rejected_).lanes[0] > 0;
+    }
+    if constexpr (Formula::family == formula::Family::log_mean) {
+      totals.mass = mass_.total();
+      totals.smallest_norm = lane_min(smallest_norm_).lanes[0];
+      totals.largest_norm = lane_max(largest_norm_).lanes[0];
+    }
+    return totals;
+  }
+
+ private:
+  template <class Row>
+  auto evaluate(const Row& row, Number counted) {
+    if constexpr (Formula::family == formula::Family::log_mean) {
+      const Number s = formula::squared_norm(row);
+      const auto term = formula::evaluate_with<Formula>(parameters_, s - tile_.offset);
+      mass_.add(masked_product(counted, 0.5 * term.weight));
+      smallest_norm_ = where((counted != 0) & (s < smallest_norm_), s, smallest_norm_);
+      largest_norm_ = where((counted != 0) & (s > largest_norm_), s, largest_norm_);
+      return formula::as_row_term(term);
+    } else {
+      return formula::evaluate_row<Formula>(row, parameters_);
+    }
+  }
+
+  template <class Row, class Term>
+  void write_results(const Row& row, const Term& term, Number weight) const {
+    const Number upstream =
+        tile_.upstream != nullptr ? tile_.scale * row.load(tile_.upstream) : tile_.scale;
+    const Number factor = masked_product(weight, upstream);
+    if (tile_.values != nullptr) {
+      row.store(tile_.values, masked_product(weight, term.value));
+    }
+    if (tile_.input_gradient.data != nullptr) {
+      row.fill(tile_.input_gradient, [&](Number y, Number t, Number k) {
+        return masked_product(factor, term.gradient(y, t, k).input);
+      });
+    }
+    if (tile_.target_gradient.data != nullptr) {
+      row.fill(tile_.target_gradient, [&](Number y, Number t, Number k) {
+        return masked_product(factor, term.gradient(y, t, k).target);
+      });
+    }
+    if (tile_.weight_gradient != nullptr) {
+      const auto matters = (weight != 0) | (abs(term.value) < formula::kInfinity);
+      const Number gradient = masked_product(upstream, term.value - tile_.baseline);
+      row.store(tile_.weight_gradient, where(matters, gradient, 0));
+    }
+  }
+
+  const Tile<T>& tile_;
+  decltype(bind_vectors<Formula, T>({})) parameters_;
+  Sum<T> value_;
+  Sum<T> mass_;
+  Number rejected_ = 0;
+  Number smallest_norm_ = formula::kInfinity;
+  Number largest_norm_ = -formula::kInfinity;
+};
+
+// These work on a copy of the tile, which the compiler knows that their stores cannot change.
+
+template <class Formula, class T>
+[[gnu::flatten]] Totals evaluate_across_terms(const Tile<T>& shared_tile) {
+  using Row = AcrossTerms<T, !formula::has_term_per_sample(Formula::family)>;
+  constexpr int kLanes = Vec<T>::kLanes;
+  const Tile<T> tile = shared_tile;
+  TileEvaluator<Formula, T> evaluator(tile);
+  std::int64_t first = 0;
+  if (evaluator.is_plain()) {
+    for (; first + kLanes <= tile.terms; first += kLanes) {
+      evaluator.template add<true>(Row(tile, first, kLanes));
+    }
+  }
+  for (; first < tile.terms; first += kLanes) {
+    const std::int64_t left = tile.terms - first;
+    evaluator.template add<false>(
+        Row(tile, first, left < kLanes ? static_cast<int>(left) : kLanes));
+  }
+  return evaluator.totals();
+}
+
+template <class Formula, class T>
+[[gnu::flatten]] Totals evaluate_along_outputs(const Tile<T>& shared_tile) {
+  const Tile<T> tile = shared_tile;
+  TileEvaluator<Formula, T> evaluator(tile);
+  for (std::int64_t term = 0; term < tile.terms; ++term) {
+    evaluator.template add<false>(AlongOutputs<T>(tile, term));
+  }
+  return evaluator.totals();
+}
+
+template <class Formula, class T>
+[[gnu::flatten]] Totals evaluate_curves(const Tile<T>& shared_tile) {
+  const Tile<T> tile = shared_tile;
+  const auto parameters = bind_vectors<Formula, T>(tile.parameters);
+  for_each_vector<T>(tile.terms, [&](std::int64_t first, int count) {
+    const auto r = Vec<T>::load(tile.input.data + first, count);
+    const auto term = formula::evaluate_residual<Formula>(r, parameters);
+    if (tile.input_gradient.data != nullptr) {
+      term.influence.store(tile.input_gradient.data + first, count);
+    }
+    if (tile.values != nullptr) {
+      where(formula::is_nan(r), r, term.weight).store(tile.values + first, count);
+    }
+  });
+  return {};
+}
+
+template <class T>
+[[gnu::flatten]] Totals sum_input(const Tile<T>& tile) {
+  Sum<T> sum;
+  for_each_vector<T>(tile.terms, [&](std::int64_t first, int count) {
+    sum.add(Vec<T>::load(tile.input.data + first, count));
+  });
+  return {.value = sum.total()};
+}
+
+template <class Formula, class T>
+constexpr LossKernels<T> make_loss_kernels() {
+  LossKernels<T> kernels{evaluate_across_terms<Formula, T>, nullptr, nullptr};
+  if constexpr (formula::has_term_per_sample(Formula::family)) {
+    kernels.along_outputs = evaluate_along_outputs<Formula, T>;
+  }
+  if constexpr (formula::is_function_of_residual(Formula::family)) {
+    kernels.curves = evaluate_curves<Formula, T>;
+  }
+  return kernels;
+}
+
+}  // namespace losskit::cpu::LOSSKIT_ISA

@@ -1,0 +1,231 @@
+// A SIMD number on the vector extensions of GCC and Clang, which map it to SSE2, AVX2, AVX-512 or
+// NEON. Everything under simd/ is built once per instruction set, in the namespace LOSSKIT_ISA, so
+// that the linker cannot mix the builds. Intrinsics appear in this file and in half.h only.
+#pragma once
+
+#include <bit>
+#include <cstdint>
+#include <cstring>
+#include <type_traits>
+#include <utility>
+
+#ifdef __AVX2__
+#include <immintrin.h>
+#endif
+
+namespace losskit::cpu::LOSSKIT_ISA {
+
+#if defined(__AVX512F__)
+inline constexpr int kVectorBytes = 64;
+#elif defined(__AVX2__)
+inline constexpr int kVectorBytes = 32;
+#else
+inline constexpr int kVectorBytes = 16;
+#endif
+
+template <class T, int kLanes>
+struct NativeOf {
+  // NOLINTNEXTLINE(modernize-use-using): GCC drops the attribute from a dependent alias
+  typedef T Type __attribute__((vector_size(kLanes * sizeof(T))));
+};
+
+template <class T, int kLanes = kVectorBytes / sizeof(T)>
+using Native = typename NativeOf<T, kLanes>::Type;
+
+template <class T>
+using IntegerLike = std::conditional_t<sizeof(T) == 4, std::int32_t, std::int64_t>;
+
+template <class T>
+struct Mask {
+  Native<IntegerLike<T>> lanes;
+
+  friend Mask operator&(Mask a, Mask b) { return {a.lanes & b.lanes}; }
+  friend Mask operator|(Mask a, Mask b) { return {a.lanes | b.lanes}; }
+};
+
+template <class T>
+struct Vec {
+  using Scalar = T;
+  using Bits = Native<std::make_unsigned_t<IntegerLike<T>>>;
+  static constexpr int kLanes = kVectorBytes / sizeof(T);
+
+  Native<T> lanes;
+
+  Vec() = default;
+  // NOLINTBEGIN(google-explicit-constructor): formulas mix vectors with literals
+  Vec(Native<T> native) : lanes(native) {}
+  template <class Number>
+    requires std::is_arithmetic_v<Number>
+  Vec(Number value) : lanes(static_cast<T>(value) - Native<T>{}) {}
+  // NOLINTEND(google-explicit-constructor)
+
+  static Vec from_bits(Bits bits) { return __builtin_bit_cast(Native<T>, bits); }
+  [[nodiscard]] Bits bits() const { return __builtin_bit_cast(Bits, lanes); }
+
+  /// 0, 1, 2, ...
+  static Vec lane_numbers() {
+    return []<int... I>(std::integer_sequence<int, I...>) {
+      return Native<T>{static_cast<T>(I)...};
+    }(std::make_integer_sequence<int, kLanes>{});
+  }
+
+  static Vec load(const T* from) {
+    Native<T> native;
+    std::memcpy(&native, from, sizeof(native));
+    return native;
+  }
+
+  void store(T* to) const { std::memcpy(to, &lanes, sizeof(lanes)); }
+
+  /// Touches only `count` elements; the other lanes are 0.
+  static Vec load(const T* from, int count) {
+    if (count == kLanes) {
+      return load(from);
+    }
+#if defined(__AVX512F__)
+    return from_bits(__builtin_bit_cast(Bits, _mm512_maskz_loadu_epi32(first_words(count), from)));
+#elif defined(__AVX2__)
+    const auto* words = reinterpret_cast<const int*>(from);
+    return from_bits(__builtin_bit_cast(Bits, _mm256_maskload_epi32(words, first_words(count))));
+#else
+    return [&]<int... I>(std::integer_sequence<int, I...>) {
+      return Native<T>{(I < count ? from[I] : T{0})...};
+    }(std::make_integer_sequence<int, kLanes>{});
+#endif
+  }
+
+  void store(T* to, int count) const {
+    if (count == kLanes) {
+      store(to);
+      return;
+    }
+#if defined(__AVX512F__)
+    _mm512_mask_storeu_epi32(to, first_words(count), __builtin_bit_cast(__m512i, lanes));
+#elif defined(__AVX2__)
+    _mm256_maskstore_epi32(reinterpret_cast<int*>(to), first_words(count),
+                           __builtin_bit_cast(__m256i, lanes));
+#else
+    [&]<int... I>(std::integer_sequence<int, I...>) {
+      ((I < count ? void(to[I] = lanes[I]) : void()), ...);
+    }(std::make_integer_sequence<int, kLanes>{});
+#endif
+  }
+
+  friend Vec operator-(Vec a) { return -a.lanes; }
+  friend Vec operator+(Vec a, Vec b) { return a.lanes + b.lanes; }
+  friend Vec operator-(Vec a, Vec b) { return a.lanes - b.lanes; }
+  friend Vec operator*(Vec a, Vec b) { return a.lanes * b.lanes; }
+  friend Vec operator/(Vec a, Vec b) { return a.lanes / b.lanes; }
+  friend Mask<T> operator==(Vec a, Vec b) { return {a.lanes == b.lanes}; }
+  friend Mask<T> operator!=(Vec a, Vec b) { return {a.lanes != b.lanes}; }
+  friend Mask<T> operator<(Vec a, Vec b) { return {a.lanes < b.lanes}; }
+  friend Mask<T> operator>(Vec a, Vec b) { return {a.lanes > b.lanes}; }
+
+  friend Vec where(Mask<T> mask, Vec a, Vec b) { return mask.lanes ? a.lanes : b.lanes; }
+  friend Vec full_like(Vec /*model*/, Vec value) { return value; }
+  friend Vec abs(Vec a) { return from_bits(a.bits() & ~Vec(-0.0).bits()); }
+
+ private:
+#if defined(__AVX512F__)
+  static __mmask16 first_words(int count) {
+    return static_cast<__mmask16>((1U << (count * sizeof(T) / 4)) - 1);
+  }
+#elif defined(__AVX2__)
+  static __m256i first_words(int count) {
+    return __builtin_bit_cast(__m256i, (lane_numbers() < count).lanes);
+  }
+#endif
+};
+
+/// Lane i of the result is lane `Pick::lane(i)` of a and b laid end to end.
+template <class Pick, class T>
+Vec<T> shuffle(Vec<T> a, Vec<T> b) {
+  return [&]<int... I>(std::integer_sequence<int, I...>) {
+    return Native<T>(__builtin_shufflevector(a.lanes, b.lanes, Pick::lane(I)...));
+  }(std::make_integer_sequence<int, Vec<T>::kLanes>{});
+}
+
+template <int kDistance>
+struct SwapLanes {
+  static constexpr int lane(int i) { return i ^ kDistance; }
+};
+
+/// Combines all lanes, and leaves the result in each.
+template <class T, class Combine, int kDistance = Vec<T>::kLanes / 2>
+Vec<T> fold_lanes(Vec<T> x, Combine combine) {
+  if constexpr (kDistance == 0) {
+    return x;
+  } else {
+    return fold_lanes<T, Combine, kDistance / 2>(combine(x, shuffle<SwapLanes<kDistance>>(x, x)),
+                                                 combine);
+  }
+}
+
+template <class T>
+Vec<T> lane_sum(Vec<T> x) {
+  return fold_lanes(x, [](Vec<T> a, Vec<T> b) { return a + b; });
+}
+
+template <class T>
+Vec<T> lane_max(Vec<T> x) {
+  return fold_lanes(x, [](Vec<T> a, Vec<T> b) { return where(a > b, a, b); });
+}
+
+template <class T>
+Vec<T> lane_min(Vec<T> x) {
+  return -lane_max(-x);
+}
+
+/// A sum whose error does not grow with its length: floats move into doubles every 16 additions.
+template <class T>
+class Sum {
+ public:
+  void add(Vec<T> x) {
+    recent_ = recent_ + x;
+    if (sizeof(T) < sizeof(double) && ++pending_ == kRun) {
+      flush();
+    }
+  }
+
+  double total() {
+    flush();
+    return lane_sum(settled_).lanes[0];
+  }
+
+ private:
+  static constexpr int kRun = 16;
+
+  void flush() {
+    if constexpr (std::is_same_v<T, double>) {
+      settled_ = settled_ + recent_;
+    } else {
+      constexpr int kHalf = Vec<T>::kLanes / 2;
+      const Native<T> folded = (recent_ + shuffle<SwapLanes<kHalf>>(recent_, recent_)).lanes;
+      [&]<int... I>(std::integer_sequence<int, I...>) {
+        const Native<T, kHalf> half = __builtin_shufflevector(folded, folded, I...);
+        settled_ = settled_ + __builtin_convertvector(half, Native<double>);
+      }(std::make_integer_sequence<int, kHalf>{});
+    }
+    recent_ = 0;
+    pending_ = 0;
+  }
+
+  Vec<T> recent_ = 0;
+  Vec<double> settled_ = 0;
+  int pending_ = 0;
+};
+
+/// Calls visit(first, count) for each vector of a range; only the last may be partial.
+template <class T, class Visit>
+void for_each_vector(std::int64_t size, Visit visit) {
+  constexpr int kLanes = Vec<T>::kLanes;
+  std::int64_t first = 0;
+  for (; first + kLanes <= size; first += kLanes) {
+    visit(first, kLanes);
+  }
+  if (first < size) {
+    visit(first, static_cast<int>(size - first));
+  }
+}
+
+}  // namespace losskit::cpu::LOSSKIT_ISA

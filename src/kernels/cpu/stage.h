@@ -1,0 +1,159 @@
+// Presents one operand to the tile kernels: in place where its type and layout allow, and
+// otherwise through a buffer that stays in the cache.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+#include "kernels/cpu/aligned_buffer.h"
+#include "kernels/cpu/convert.h"
+#include "kernels/cpu/problem.h"
+
+namespace losskit::cpu {
+
+struct TermRange {
+  std::int64_t first;
+  std::int64_t count;
+};
+
+/// How a problem is cut into tiles. `sizes` has at least two dimensions.
+struct Tiling {
+  Extents sizes;
+  std::int64_t terms_per_tile;
+  bool along_outputs;
+
+  /// Terms that differ only in the last index form a run.
+  [[nodiscard]] std::int64_t run_length() const { return sizes.back(); }
+  [[nodiscard]] std::int64_t left_in_run(std::int64_t term) const {
+    return run_length() - term % run_length();
+  }
+};
+
+template <class T>
+class Stage {
+ public:
+  /// `width` is the number of elements that the operand has per term.
+  Stage(const Operand& operand, const Tiling& tiling, std::int64_t width)
+      : operand_(operand), tiling_(tiling), width_(width) {}
+
+  Plane<T> read(TermRange range) {
+    const Plane<T> plane = locate(range);
+    transfer(range, Direction::to_buffer);
+    return plane;
+  }
+
+  /// Where the kernel is to write; `flush` then completes the write.
+  Plane<T> locate(TermRange range) {
+    if (operand_.data == nullptr) {
+      return {};
+    }
+    buffered_ = operand_.type != kType || !is_one_run(range) ||
+                (by_rows() ? operand_.output_stride : operand_.strides.back()) != 1;
+    if (!buffered_) {
+      return {array() + offset_of(range.first),
+              by_rows() ? operand_.strides.back() : operand_.output_stride};
+    }
+    planes_.reserve(tiling_.terms_per_tile * width_);
+    return buffer();
+  }
+
+  void flush(TermRange range) { transfer(range, Direction::from_buffer); }
+
+ private:
+  static constexpr c10::ScalarType kType = c10::CppTypeToScalarType<T>::value;
+
+  [[nodiscard]] bool by_rows() const { return tiling_.along_outputs && width_ != 1; }
+  [[nodiscard]] T* array() const { return static_cast<T*>(operand_.data); }
+  [[nodiscard]] Plane<T> buffer() const {
+    return {planes_.data(), by_rows() ? width_ : tiling_.terms_per_tile};
+  }
+  [[nodiscard]] bool is_one_run(TermRange range) const {
+    return range.count <= tiling_.left_in_run(range.first);
+  }
+
+  [[nodiscard]] std::int64_t offset_of(std::int64_t term) const {
+    std::int64_t offset = 0;
+    for (auto d = tiling_.sizes.size(); d-- > 0;) {
+      if (term < tiling_.sizes[d]) {
+        return offset + term * operand_.strides[d];
+      }
+      offset += term % tiling_.sizes[d] * operand_.strides[d];
+      term /= tiling_.sizes[d];
+    }
+    return offset;
+  }
+
+  void transfer(TermRange range, Direction direction) {
+    if (!buffered_) {
+      return;
+    }
+    if (by_rows()) {
+      transfer_rows(range, planes_.data(), direction);
+    } else if (width_ > 1 && width_ <= kWidestNarrowRow && operand_.output_stride == 1) {
+      transfer_narrow_rows(range, direction);
+    } else {
+      for (std::int64_t output = 0; output < width_; ++output) {
+        transfer_plane(range, output, direction);
+      }
+    }
+  }
+
+  void transfer_narrow_rows(TermRange range, Direction direction) {
+    const RowTransposer<T>& transposer = kernels().of<T>().transposers[width_ - 1];
+    const bool dense =
+        operand_.type == kType && is_one_run(range) && operand_.strides.back() == width_;
+    T* rows =
+        dense ? array() + offset_of(range.first) : rows_.reserve(tiling_.terms_per_tile * width_);
+    if (direction == Direction::from_buffer) {
+      transposer.to_rows(rows, buffer(), range.count);
+    }
+    if (!dense) {
+      transfer_rows(range, rows, direction);
+    }
+    if (direction == Direction::to_buffer) {
+      transposer.to_planes(rows, buffer(), range.count);
+    }
+  }
+
+  /// Each term's outputs lie side by side in `rows`.
+  void transfer_rows(TermRange range, T* rows, Direction direction) const {
+    const std::int64_t term_stride = operand_.strides.back();
+    const bool adjoining = operand_.output_stride == 1 && term_stride == width_;
+    for (std::int64_t done = 0; done < range.count;) {
+      const std::int64_t term = range.first + done;
+      const std::int64_t count = std::min(range.count - done, tiling_.left_in_run(term));
+      convert(
+          Block{operand_.data, operand_.type, offset_of(term), adjoining ? count * width_ : width_,
+                operand_.output_stride, adjoining ? 1 : count, term_stride},
+          rows + done * width_, direction);
+      done += count;
+    }
+  }
+
+  /// One output of every term, in as few blocks as the last two dimensions allow.
+  void transfer_plane(TermRange range, std::int64_t output, Direction direction) const {
+    const std::int64_t run = tiling_.run_length();
+    const auto outer = tiling_.sizes.size() - 2;
+    T* plane = planes_.data() + output * tiling_.terms_per_tile;
+    for (std::int64_t done = 0; done < range.count;) {
+      const std::int64_t term = range.first + done;
+      const std::int64_t left = range.count - done;
+      const std::int64_t columns = std::min(left, tiling_.left_in_run(term));
+      const std::int64_t runs_left = tiling_.sizes[outer] - term / run % tiling_.sizes[outer];
+      const std::int64_t rows = columns == run ? std::min(left / run, runs_left) : 1;
+      convert(Block{operand_.data, operand_.type, offset_of(term) + output * operand_.output_stride,
+                    columns, operand_.strides.back(), rows, operand_.strides[outer]},
+              plane + done, direction);
+      done += rows * columns;
+    }
+  }
+
+  const Operand& operand_;
+  const Tiling& tiling_;
+  std::int64_t width_;
+  bool buffered_ = false;
+  AlignedBuffer<T> planes_;
+  AlignedBuffer<T> rows_;
+};
+
+}  // namespace losskit::cpu

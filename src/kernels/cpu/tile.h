@@ -1,0 +1,108 @@
+// The boundary between code built once and code built per instruction set: plain pointers to a
+// tile of terms that fits the L1 cache.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <limits>
+#include <type_traits>
+
+#include "kernels/cpu/layer.h"
+#include "losskit/formula/evaluate.h"
+
+namespace losskit::cpu {
+
+/// Where output k of term i lies: at [i + k * stride] when SIMD lanes run across terms, and at
+/// [i * stride + k] when they run along a term's outputs.
+template <class T>
+struct Plane {
+  T* data = nullptr;
+  std::int64_t stride = 0;
+};
+
+/// Null pointers are left out. The plain pointers have one contiguous entry per term.
+template <class T>
+struct Tile {
+  std::int64_t terms = 0;
+  std::int64_t outputs = 1;
+  formula::Values parameters{};
+  T scale = 1;     // multiplies every gradient
+  T offset = 0;    // subtracted from s, in Family::log_mean
+  T baseline = 0;  // subtracted from a term to give its weight's gradient
+
+  Plane<T> input{};
+  Plane<T> target{};
+  const T* weight = nullptr;
+  const T* upstream = nullptr;
+
+  T* values = nullptr;
+  Plane<T> input_gradient{};
+  Plane<T> target_gradient{};
+  T* weight_gradient = nullptr;
+};
+
+/// Over the terms whose weight is not zero.
+struct Totals {
+  double value = 0;
+  bool rejected = false;
+  // Family::log_mean only:
+  double mass = 0;
+  double smallest_norm = std::numeric_limits<double>::infinity();
+  double largest_norm = -std::numeric_limits<double>::infinity();
+
+  void add(const Totals& other);
+};
+
+template <class T>
+using TileFunction = Totals (*)(const Tile<T>&);
+
+template <class T>
+struct LossKernels {
+  TileFunction<T> across_terms;
+  TileFunction<T> along_outputs;  // sample losses only
+  /// Takes `input` as r; writes ψ to `input_gradient` and ω to `values`. Functions of r only.
+  TileFunction<T> curves;
+};
+
+/// Rows up to this width are transposed, so that lanes run across terms and none is idle.
+inline constexpr std::int64_t kWidestNarrowRow = 16;
+
+template <class T>
+struct RowTransposer {
+  void (*to_planes)(T* rows, Plane<T> planes, std::int64_t count);
+  void (*to_rows)(T* rows, Plane<T> planes, std::int64_t count);
+};
+
+template <class T>
+struct TypedKernels {
+  const LossKernels<T>* losses;         // by LossInfo::index
+  const RowTransposer<T>* transposers;  // by width - 1
+  TileFunction<T> sum_input;
+};
+
+struct HalfConverter {
+  void (*widen)(const std::uint16_t* from, float* to, std::int64_t count);
+  void (*narrow)(const float* from, std::uint16_t* to, std::int64_t count);
+};
+
+struct Kernels {
+  TypedKernels<float> float32;
+  TypedKernels<double> float64;
+  HalfConverter float16;
+  HalfConverter bfloat16;
+  LayerKernels layers;
+
+  template <class T>
+  [[nodiscard]] const TypedKernels<T>& of() const {
+    if constexpr (std::is_same_v<T, float>) {
+      return float32;
+    } else {
+      return float64;
+    }
+  }
+};
+
+/// Those of the instruction set that LibTorch itself uses; ATEN_CPU_CAPABILITY overrides it.
+const Kernels& kernels();
+
+}  // namespace losskit::cpu
