@@ -1,0 +1,14 @@
+include(CMakePackageConfigHelpers)
+
+set(losskit_package_dir "${CMAKE_INSTALL_LIBDIR}/cmake/losskit")
+
+install(TARGETS losskit EXPORT losskitTargets)
+install(DIRECTORY include/losskit TYPE INCLUDE)
+install(EXPORT losskitTargets NAMESPACE losskit:: DESTINATION "${losskit_package_dir}")
+
+configure_package_config_file(cmake/losskitConfig.cmake.in losskitConfig.cmake
+                              INSTALL_DESTINATION "${losskit_package_dir}")
+write_basic_package_version_file(losskitConfigVersion.cmake COMPATIBILITY SameMajorVersion)
+install(FILES cmake/LosskitTorch.cmake "${PROJECT_BINARY_DIR}/losskitConfig.cmake"
+              "${PROJECT_BINARY_DIR}/losskitConfigVersion.cmake"
+        DESTINATION "${losskit_package_dir}")

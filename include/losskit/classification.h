@@ -1,0 +1,25 @@
+#pragma once
+
+#include <ATen/core/Tensor.h>
+
+#include <string_view>
+
+#include "losskit/api.h"
+#include "losskit/losses.h"
+#include "losskit/network.h"
+
+namespace losskit {
+
+struct ClassificationOptions {
+  Output output = Output::softmax;
+  Reduction reduction = Reduction::mean;
+};
+
+/// Any loss from logits [N, C] and class indices [N]: applies the output activation, codes the
+/// labels to match, and takes the loss that `spec` names. "ce" is the cross-entropy that fits the
+/// output; it works on the logits, so it keeps its gradient where the activation saturates.
+LOSSKIT_API at::Tensor classification_loss(const at::Tensor& logits, const at::Tensor& labels,
+                                           std::string_view spec = "ce",
+                                           const ClassificationOptions& options = {});
+
+}  // namespace losskit

@@ -1,0 +1,107 @@
+// The training loop. docs/training.md explains the choices.
+#pragma once
+
+#include <torch/nn/module.h>
+#include <torch/optim/optimizer.h>
+
+#include <cstdint>
+#include <functional>
+#include <limits>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "losskit/api.h"
+#include "losskit/mlp.h"
+#include "losskit/network.h"
+#include "losskit/optimizer.h"
+
+namespace losskit {
+
+/// The state after an epoch. Losses are shifted, so that a perfect fit has 0.
+struct Epoch {
+  std::int64_t number = 0;  ///< from 1
+  double training_loss = 0;
+  /// NaN without validation rows.
+  double validation_loss = std::numeric_limits<double>::quiet_NaN();
+  /// The fraction misclassified, or the root mean square error in the target's units.
+  double validation_error = std::numeric_limits<double>::quiet_NaN();
+};
+
+enum class Engine : std::uint8_t {
+  automatic,  ///< whichever is faster
+  autograd,
+  fused,  ///< for a float32 Mlp on the CPU
+};
+
+struct FitOptions {
+  /// A loss spec such as "exp:tau=2". By default "ce" for classes and "mse" for regression.
+  std::string loss{};
+  std::int64_t epochs = 500;
+  Optimizer optimizer = Optimizer::automatic;
+  /// For zedm, and exp with τ < 0: if most rows start where the loss is flat, begins with a wider τ
+  /// and narrows it over the first half of the epochs.
+  bool narrow_gradually = true;
+
+  /// For mini-batches. By default 200 rows and Adam's rate of 0.001.
+  std::optional<std::int64_t> batch_size{};
+  std::optional<double> learning_rate{};
+  /// Mini-batches with any torch::optim optimiser, which this builds from the model's parameters.
+  std::function<std::unique_ptr<torch::optim::Optimizer>(std::vector<at::Tensor>)> make_optimizer{};
+
+  /// Either holds out this fraction of the rows, stratified by class, or gives rows of its own.
+  /// With validation, `fit` ends with the weights of the best epoch.
+  double validation_fraction = 0;
+  at::Tensor validation_features{};
+  at::Tensor validation_targets{};
+  /// Stops after this many epochs in which validation has not improved; 0 never stops.
+  std::int64_t patience = 50;
+
+  /// Of the validation split, the batches and the model's own random numbers, such as dropout's.
+  std::uint64_t seed = 0;
+  /// Called after each epoch. Returning false cancels; the model keeps what it has learnt.
+  std::function<bool(const Epoch&)> on_epoch{};
+
+  /// The activation to apply to the logits of a module other than Mlp. By default linear for
+  /// floating-point targets, and for labels softmax, or a sigmoid if there is one output.
+  std::optional<Output> output{};
+  Engine engine = Engine::automatic;
+};
+
+enum class StopReason : std::uint8_t { epochs, patience, cancelled };
+
+struct FitResult {
+  std::vector<Epoch> history;
+  /// The epoch whose weights the model now has; 0 if those it came with validated best.
+  std::int64_t best_epoch = 0;
+  StopReason stop_reason = StopReason::epochs;
+};
+
+/// Trains on raw features [N, features], and either class indices [N] or regression targets [N] or
+/// [N, outputs]. If it throws, the model is as it was.
+LOSSKIT_API FitResult fit(const Mlp& model, const at::Tensor& features, const at::Tensor& targets,
+                          const FitOptions& options = {});
+
+/// Trains any module on features [N, ...] as they are. `logits` runs it, up to but without the
+/// output activation, and gives [N, outputs].
+LOSSKIT_API FitResult fit(torch::nn::Module& module,
+                          const std::function<at::Tensor(const at::Tensor&)>& logits,
+                          const at::Tensor& features, const at::Tensor& targets,
+                          const FitOptions& options = {});
+
+/// The same, for a holder or a shared_ptr of a module whose `forward` gives the logits.
+template <class Holder>
+  requires requires(Holder holder, at::Tensor x) { holder->forward(x); }
+FitResult fit(Holder module, const at::Tensor& features, const at::Tensor& targets,
+              const FitOptions& options = {}) {
+  if constexpr (std::is_convertible_v<decltype(*module), const MlpImpl&>) {
+    return fit(Mlp(std::static_pointer_cast<MlpImpl>(module->shared_from_this())), features,
+               targets, options);
+  } else {
+    const auto logits = [&](const at::Tensor& x) -> at::Tensor { return module->forward(x); };
+    return fit(*module, logits, features, targets, options);
+  }
+}
+
+}  // namespace losskit

@@ -1,0 +1,89 @@
+# What everything that sees the private headers is built with.
+add_library(losskit_internal INTERFACE)
+target_include_directories(losskit_internal INTERFACE . "${PROJECT_SOURCE_DIR}/include")
+target_link_libraries(losskit_internal INTERFACE losskit::torch)
+target_compile_features(losskit_internal INTERFACE cxx_std_20)
+target_compile_options(losskit_internal INTERFACE -Wall -Wextra)
+
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+
+add_library(losskit_core OBJECT
+  model/torchscript.cpp
+  model/architecture.cpp
+  model/checks.cpp
+  model/mlp.cpp
+  model/replace_file.cpp
+  model/scaling.cpp
+  train/autograd_learner.cpp
+  train/data.cpp
+  train/fit.cpp
+  train/fused/network.cpp
+  train/fused/packed_rows.cpp
+  train/fused/tile_pass.cpp
+  train/fused_learner.cpp
+  train/learner.cpp
+  train/loop.cpp
+  train/optimizers/full_batch.cpp
+  train/optimizers/lbfgs.cpp
+  train/optimizers/levenberg_marquardt.cpp
+  train/split.cpp
+  train/training_loss.cpp
+  study/plan.cpp
+  study/runner.cpp
+  study/statistics.cpp
+  study/study.cpp
+  study/study_op.cpp
+  study/work_queue.cpp
+  ops/autograd.cpp
+  ops/tensor_form.cpp
+  ops/call.cpp
+  ops/classification.cpp
+  ops/curves.cpp
+  ops/evaluate_op.cpp
+  ops/fused.cpp
+  ops/loss_ops.cpp
+  ops/losses.cpp
+  ops/output_layer.cpp
+  kernels/cpu/convert.cpp
+  kernels/cpu/problem.cpp
+  kernels/cpu/tile.cpp
+  formula/catalog.cpp
+  formula/spec.cpp)
+target_link_libraries(losskit_core PUBLIC losskit_internal)
+target_compile_definitions(losskit_core PRIVATE AT_PER_OPERATOR_HEADERS)
+target_precompile_headers(losskit_core PRIVATE <ATen/core/Tensor.h> <torch/library.h>)
+set(losskit_objects $<TARGET_OBJECTS:losskit_core>)
+
+# The SIMD kernels, once per instruction set. They are optimised in every type of build: an inline
+# function that is left out of line could be shared with code that must run on any processor.
+function(losskit_add_instruction_set name)
+  add_library(losskit_${name} OBJECT kernels/cpu/simd/kernels.cpp)
+  target_link_libraries(losskit_${name} PRIVATE losskit_internal)
+  target_compile_definitions(losskit_${name} PRIVATE LOSSKIT_ISA=${name})
+  target_compile_options(losskit_${name} PRIVATE
+    -O2 -ffp-contract=fast -fno-math-errno -fno-trapping-math ${ARGN})
+  set(losskit_objects ${losskit_objects} $<TARGET_OBJECTS:losskit_${name}> PARENT_SCOPE)
+endfunction()
+
+losskit_add_instruction_set(baseline)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  losskit_add_instruction_set(avx2 -mavx2 -mfma -mf16c)
+  losskit_add_instruction_set(avx512 -mavx512f -mavx512dq -mavx512bw -mavx512vl -mfma -mf16c)
+endif()
+set(losskit_objects ${losskit_objects} PARENT_SCOPE)
+
+add_library(losskit SHARED ${losskit_objects})
+add_library(losskit::losskit ALIAS losskit)
+target_include_directories(losskit INTERFACE
+  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+target_link_libraries(losskit PUBLIC losskit::torch)
+target_compile_features(losskit PUBLIC cxx_std_20)
+set_target_properties(losskit PROPERTIES
+  LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}" INSTALL_RPATH_USE_LINK_PATH ON)
+if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
+  # A program that reaches the ops only through TorchScript would otherwise drop the library.
+  target_link_options(losskit INTERFACE
+    "LINKER:--push-state,--no-as-needed,$<TARGET_FILE:losskit::losskit>,--pop-state")
+endif()

@@ -1,0 +1,146 @@
+#include "losskit/mlp.h"
+
+#include <ATen/TensorOperators.h>
+#include <ATen/ops/cat.h>
+#include <ATen/ops/gelu.h>
+#include <ATen/ops/linear.h>
+#include <ATen/ops/log_sigmoid.h>
+#include <ATen/ops/ones.h>
+#include <ATen/ops/randint.h>
+#include <ATen/ops/tensor.h>
+#include <ATen/ops/zeros.h>
+
+#include <limits>
+
+#include "formula/names.h"
+#include "model/architecture.h"
+#include "model/checks.h"
+#include "ops/output_layer.h"
+
+namespace losskit {
+namespace {
+
+void complete_names(std::vector<std::string>& names, std::int64_t count, const char* prefix,
+                    const char* option) {
+  if (names.empty()) {
+    for (std::int64_t i = 0; i < count; ++i) {
+      names.push_back(prefix + std::to_string(i));
+    }
+  }
+  TORCH_CHECK_VALUE(std::ssize(names) == count, "Mlp: ", option, " has ", names.size(),
+                    " entries, but the model needs ", count);
+}
+
+at::Tensor activate_hidden(const at::Tensor& x, Activation activation) {
+  switch (activation) {
+    case Activation::tanh:
+      return x.tanh();
+    case Activation::sigmoid:
+      return x.sigmoid();
+    case Activation::relu:
+      return x.relu();
+    case Activation::gelu:
+      break;
+  }
+  return at::gelu(x);
+}
+
+/// Sigmoid and tanh outputs are each a class's own probability, and are normalised to sum to 1.
+at::Tensor probabilities(at::Tensor logits, Output output) {
+  if (output == Output::softmax) {
+    return logits.softmax(1);
+  }
+  if (output == Output::tanh) {
+    logits = 2 * logits;
+  }
+  if (logits.size(1) == 1) {
+    logits = at::cat({-logits, logits}, 1);
+  }
+  return at::log_sigmoid(logits).softmax(1);
+}
+
+}  // namespace
+
+MlpImpl::MlpImpl(MlpOptions options) : options_(std::move(options)) { MlpImpl::reset(); }
+
+void MlpImpl::reset() {
+  const Architecture architecture(options_.features, options_.hidden, options_.outputs,
+                                  options_.activation, options_.output);
+  complete_names(options_.feature_names, options_.features, "x", "feature_names");
+  complete_names(options_.class_names, is_classifier() ? ops::count_classes(options_.outputs) : 0,
+                 "", "class_names");
+  if (!options_.seed) {
+    options_.seed =
+        at::randint(std::numeric_limits<std::int64_t>::max(), {}, at::kLong).item<std::int64_t>();
+  }
+  Random random(*options_.seed);
+  const at::Tensor initial =
+      at::tensor(initial_parameters(architecture, options_.initialization, random), at::kDouble);
+
+  weights.clear();
+  biases.clear();
+  std::int64_t used = 0;
+  const auto take = [&](std::int64_t count) {
+    used += count;
+    return initial.slice(0, used - count, used);
+  };
+  for (std::size_t layer = 0; layer < architecture.layers(); ++layer) {
+    const std::int64_t inputs = architecture.widths[layer];
+    const std::int64_t outputs = architecture.widths[layer + 1];
+    weights.push_back(register_parameter(
+        c10::str("weight", layer), take(outputs * inputs).view({outputs, inputs}).to(at::kFloat)));
+    biases.push_back(register_parameter(c10::str("bias", layer), take(outputs).to(at::kFloat)));
+  }
+
+  // In float64, so that a column such as a timestamp keeps its digits.
+  feature_mean = register_buffer("feature_mean", at::zeros(options_.features, at::kDouble));
+  feature_scale = register_buffer("feature_scale", at::ones(options_.features, at::kDouble));
+  target_mean = register_buffer("target_mean", at::zeros(options_.outputs, at::kDouble));
+  target_scale = register_buffer("target_scale", at::ones(options_.outputs, at::kDouble));
+  has_scaling = register_buffer("has_scaling", at::zeros({}, at::kBool));
+}
+
+at::Tensor MlpImpl::standardize(const at::Tensor& features) const {
+  TORCH_CHECK_VALUE(features.dim() == 2 && features.size(1) == options_.features,
+                    "the model takes features of shape [N, ", options_.features, "], but got ",
+                    features.sizes());
+  check_finite(features, "features");
+  const bool narrow = features.is_floating_point() && features.scalar_type() != at::kDouble &&
+                      weights.front().scalar_type() != at::kDouble;
+  const at::ScalarType type = narrow ? at::kFloat : at::kDouble;
+  return ((features.to(type) - feature_mean.to(type)) / feature_scale.to(type))
+      .to(weights.front().scalar_type());
+}
+
+at::Tensor MlpImpl::apply_layers(at::Tensor standardized) const {
+  for (std::size_t layer = 0; layer + 1 < weights.size(); ++layer) {
+    standardized = activate_hidden(at::linear(standardized, weights[layer], biases[layer]),
+                                   options_.activation);
+  }
+  return at::linear(standardized, weights.back(), biases.back());
+}
+
+at::Tensor MlpImpl::logits(const at::Tensor& features) const {
+  return apply_layers(standardize(features));
+}
+
+at::Tensor MlpImpl::forward(const at::Tensor& features) const {
+  const at::Tensor last = logits(features);
+  const at::ScalarType type = c10::promoteTypes(features.scalar_type(), last.scalar_type());
+  return (is_classifier() ? probabilities(last, options_.output)
+                          : last * target_scale + target_mean)
+      .to(type);
+}
+
+at::Tensor MlpImpl::predict(const at::Tensor& features) const {
+  return is_classifier() ? ops::favoured_class(logits(features)) : forward(features);
+}
+
+void MlpImpl::pretty_print(std::ostream& stream) const {
+  stream << "losskit::Mlp(features=" << options_.features
+         << ", hidden=" << at::IntArrayRef(options_.hidden) << ", outputs=" << options_.outputs
+         << ", activation=" << name_of(options_.activation)
+         << ", output=" << name_of(options_.output) << ")";
+}
+
+}  // namespace losskit

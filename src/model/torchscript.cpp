@@ -1,0 +1,148 @@
+// The only file that uses TorchScript. docs/deployment.md describes the format.
+#include "losskit/torchscript.h"
+
+#include <torch/csrc/jit/api/module.h>
+#include <torch/csrc/jit/serialization/import.h>
+
+#include <sstream>
+#include <string>
+#include <vector>
+
+#include "formula/names.h"
+#include "model/replace_file.h"
+
+namespace losskit {
+namespace {
+
+constexpr std::int64_t kFormatVersion = 1;
+
+// These mirror MlpImpl's methods. Users' names are attributes, and never become source text.
+constexpr std::string_view kSharedMethods = R"script(
+def standardize(self, x: Tensor) -> Tensor:
+    width = self.feature_mean.size(0)
+    assert x.dim() == 2 and x.size(1) == width, (
+        "the model takes features of shape [N, {}], but got {}".format(width, x.size()))
+    if not bool(torch.isfinite(x.sum())):
+        bad = torch.nonzero(torch.logical_not(torch.isfinite(x)))
+        assert bad.size(0) == 0, (
+            "features has NaN or an infinity in row {}, column {} (counting from 0)".format(
+                int(bad[0][0]), int(bad[0][1])))
+    wide = x.double()
+    if x.is_floating_point() and x.element_size() < 8 and self.weight0.element_size() < 8:
+        wide = x.float()
+    return ((wide - self.feature_mean.type_as(wide)) / self.feature_scale.type_as(wide)).type_as(self.weight0)
+)script";
+
+constexpr std::string_view kClassifierMethods = R"script(
+def forward(self, x: Tensor) -> Tensor:
+    z = self.logits(x)
+    if self.output == "tanh":
+        z = 2 * z
+    if z.size(1) == 1:
+        z = torch.cat([-z, z], 1)
+    if self.output != "softmax":
+        z = torch.log_sigmoid(z)
+    return torch.softmax(z, 1).to(torch.promote_types(x.dtype, z.dtype))
+
+def predict(self, x: Tensor) -> Tensor:
+    z = self.logits(x)
+    if z.size(1) == 1:
+        return (z.squeeze(1) > 0).long()
+    return z.argmax(1)
+)script";
+
+constexpr std::string_view kRegressorMethods = R"script(
+def forward(self, x: Tensor) -> Tensor:
+    z = self.logits(x)
+    return (z * self.target_scale + self.target_mean).to(torch.promote_types(x.dtype, z.dtype))
+
+def predict(self, x: Tensor) -> Tensor:
+    return self.forward(x)
+)script";
+
+std::string source_of(const MlpImpl& model) {
+  std::ostringstream source;
+  source << kSharedMethods << "\ndef logits(self, x: Tensor) -> Tensor:\n"
+         << "    z = self.standardize(x)\n";
+  for (std::size_t layer = 0; layer < model.weights.size(); ++layer) {
+    if (layer > 0) {
+      source << "    z = torch." << name_of(model.options().activation) << "(z)\n";
+    }
+    const std::string number = std::to_string(layer);
+    source << "    z = torch.linear(z, self.weight" << number << ", self.bias" << number << ")\n";
+  }
+  source << "    return z\n" << (model.is_classifier() ? kClassifierMethods : kRegressorMethods);
+  return source.str();
+}
+
+torch::jit::Module to_script(const MlpImpl& model) {
+  torch::jit::Module script("__torch__.LosskitMlp");
+  const auto attribute = [&](const std::string& name, const c10::IValue& value) {
+    script.register_attribute(name, value.type(), value);
+  };
+  const MlpOptions& options = model.options();
+  attribute("training", false);
+  attribute("losskit_format", kFormatVersion);
+  attribute("hidden", options.hidden);
+  attribute("activation", std::string(name_of(options.activation)));
+  attribute("output", std::string(name_of(options.output)));
+  attribute("feature_names", options.feature_names);
+  attribute("class_names", options.class_names);
+  for (const auto& parameter : model.named_parameters()) {
+    script.register_parameter(parameter.key(), parameter.value().detach().cpu(), false);
+  }
+  for (const auto& buffer : model.named_buffers()) {
+    script.register_buffer(buffer.key(), buffer.value().cpu());
+  }
+  script.define(source_of(model));
+  return script;
+}
+
+Mlp from_script(const torch::jit::Module& script) {
+  TORCH_CHECK_VALUE(script.hasattr("losskit_format"), "it was not written by save_torchscript");
+  const std::int64_t version = script.attr("losskit_format").toInt();
+  TORCH_CHECK_VALUE(version <= kFormatVersion, "it has format ", version,
+                    ", and this losskit reads up to ", kFormatVersion, "; upgrade losskit");
+  const auto tensor = [&](const std::string& name) { return script.attr(name).toTensor(); };
+  const auto names = [&](const std::string& name) {
+    return script.attr(name).to<std::vector<std::string>>();
+  };
+  Mlp model(
+      {.features = tensor("feature_mean").numel(),
+       .hidden = script.attr("hidden").toIntVector(),
+       .outputs = tensor("target_mean").numel(),
+       .activation = parse_name<Activation>(script.attr("activation").toStringRef(), "activation"),
+       .output = parse_name<Output>(script.attr("output").toStringRef(), "output"),
+       .seed = 0,
+       .feature_names = names("feature_names"),
+       .class_names = names("class_names")});
+  for (const auto& tensors : {model->named_parameters(), model->named_buffers()}) {
+    for (const auto& entry : tensors) {
+      const at::Tensor stored = tensor(entry.key()).detach();
+      TORCH_CHECK_VALUE(stored.sizes() == entry.value().sizes(), entry.key(), " has shape ",
+                        stored.sizes(), " instead of ", entry.value().sizes());
+      entry.value().set_data(stored);
+    }
+  }
+  return model;
+}
+
+}  // namespace
+
+void save_torchscript(const Mlp& model, const std::filesystem::path& path) {
+  std::ostringstream contents;
+  to_script(*model).save(contents);
+  replace_file(path, contents.str());
+}
+
+Mlp load_torchscript(const std::filesystem::path& path) {
+  TORCH_CHECK_VALUE(std::filesystem::is_regular_file(path), "cannot load ", path, ": no such file");
+  try {
+    return from_script(torch::jit::load(path.string(), at::kCPU));
+  } catch (const c10::Error& error) {
+    C10_THROW_ERROR(ValueError,
+                    c10::str("cannot load ", path, " as a losskit model: ", error.msg()));
+  }
+}
+
+}  // namespace losskit

@@ -1,0 +1,51 @@
+// One checked call of a loss, as the ops hand it to one another.
+#pragma once
+
+#include <ATen/core/Tensor.h>
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "formula/catalog.h"
+#include "formula/names.h"
+#include "losskit/losses.h"
+
+template <>
+inline constexpr std::array losskit::kNames<losskit::Reduction>{"none", "sum", "mean", "batchmean"};
+
+namespace losskit::ops {
+
+struct Call {
+  const formula::LossInfo* loss = nullptr;
+  at::Tensor input{};
+  at::Tensor target{};
+  at::Tensor weight{};  // may be undefined
+  formula::Values values{};
+  /// Empty, or a 0-d tensor for each real parameter, which then replaces its entry in `values`.
+  std::vector<at::Tensor> tensor_parameters{};
+  std::int64_t dim = -1;  // of the outputs; -1 for an element loss
+  Reduction reduction = Reduction::mean;
+  at::ScalarType result_type = at::kFloat;
+
+  [[nodiscard]] at::ScalarType compute_type() const {
+    return result_type == at::kDouble ? at::kDouble : at::kFloat;
+  }
+  [[nodiscard]] c10::SymDimVector term_sizes() const;
+  /// What `batchmean` divides by.
+  [[nodiscard]] c10::SymInt batch_size() const { return input.dim() == 0 ? 1 : input.sym_size(0); }
+};
+
+/// The places in Wanted and Results.
+enum Slot : std::uint8_t { kValue, kInputGradient, kTargetGradient, kWeightGradient };
+
+using Wanted = std::array<bool, 4>;
+/// Undefined where not wanted.
+using Results = std::array<at::Tensor, 4>;
+
+/// Checks the tensors, and settles `dim` and the result's type. Throws c10::ValueError or
+/// c10::TypeError.
+void complete_call(Call& call, std::optional<std::int64_t> dim);
+
+}  // namespace losskit::ops

@@ -1,0 +1,47 @@
+// influence and irls_weight.
+#include <ATen/TensorSubclassLikeUtils.h>
+#include <c10/core/GradMode.h>
+#include <torch/library.h>
+
+#include "losskit/losses.h"
+#include "ops/fused.h"
+#include "ops/tensor_form.h"
+
+namespace losskit {
+namespace {
+
+at::Tensor curve(const char* name, ops::Curve which, const at::Tensor& r, std::string_view text) {
+  const formula::Spec spec = formula::parse_spec(text);
+  TORCH_CHECK_VALUE(spec.loss != nullptr && formula::is_function_of_residual(spec.loss->family),
+                    name, ": the loss '", text, "' is not a function of the residual alone");
+  const at::ScalarType type = r.scalar_type();
+  TORCH_CHECK_TYPE(
+      type == at::kFloat || type == at::kDouble || type == at::kHalf || type == at::kBFloat16, name,
+      ": r must be float16, bfloat16, float32 or float64, but is ", type);
+  const bool fused = r.is_cpu() && !at::isTensorSubclassLike(r) && !ops::is_transformed(r) &&
+                     !(r.requires_grad() && at::GradMode::is_enabled());
+  return fused ? ops::curve_fused(r.resolve_neg(), spec, which)
+               : ops::curve_tensor_form(r, spec, which);
+}
+
+}  // namespace
+
+at::Tensor influence(const at::Tensor& r, std::string_view spec) {
+  return curve("influence", ops::Curve::influence, r, spec);
+}
+
+at::Tensor irls_weight(const at::Tensor& r, std::string_view spec) {
+  return curve("irls_weight", ops::Curve::weight, r, spec);
+}
+
+TORCH_LIBRARY_FRAGMENT(losskit, library) {
+  library.def("influence(Tensor r, str spec) -> Tensor", influence);
+  library.def("irls_weight(Tensor r, str spec) -> Tensor", irls_weight);
+}
+
+TORCH_LIBRARY_IMPL(losskit, FuncTorchDynamicLayerFrontMode, library) {
+  library.impl("influence", influence);
+  library.impl("irls_weight", irls_weight);
+}
+
+}  // namespace losskit

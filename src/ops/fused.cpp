@@ -1,0 +1,201 @@
+#include "ops/fused.h"
+
+#include <ATen/ops/empty.h>
+#include <ATen/ops/empty_like.h>
+#include <c10/util/accumulate.h>
+
+#include <cmath>
+#include <cstdint>
+#include <memory>
+
+#ifdef __linux__
+#include <sys/mman.h>
+#endif
+
+#include "kernels/cpu/convert.h"
+#include "kernels/cpu/problem.h"
+#include "losskit/formula/log_exp.h"
+
+namespace losskit::ops {
+namespace {
+
+/// Faulting in a large fresh buffer 4 KB at a time takes several times longer than filling it.
+void prefer_huge_pages([[maybe_unused]] const at::Tensor& fresh) {
+#ifdef MADV_HUGEPAGE
+  // Smaller blocks come from malloc's heap, whose pages are already there.
+  constexpr std::size_t kSmallest = std::size_t{32} << 20;
+  constexpr std::size_t kPage = 4096;
+  if (fresh.defined() && fresh.nbytes() >= kSmallest) {
+    void* start = fresh.data_ptr();
+    std::size_t size = fresh.nbytes();
+    std::align(kPage, kPage, start, size);
+    madvise(start, size / kPage * kPage, MADV_HUGEPAGE);
+  }
+#endif
+}
+
+/// `dim` is the axis of the outputs, or -1 if the tensor has none.
+cpu::Operand as_operand(const at::Tensor& tensor, std::int64_t dim, std::size_t term_rank) {
+  if (!tensor.defined()) {
+    return {};
+  }
+  // Inputs are only read; asking for a mutable pointer would copy a lazily cloned tensor.
+  cpu::Operand operand{const_cast<void*>(tensor.const_data_ptr()), tensor.scalar_type()};
+  for (std::int64_t d = 0; d < tensor.dim(); ++d) {
+    if (d == dim) {
+      operand.output_stride = tensor.stride(d);
+    } else {
+      operand.strides.push_back(tensor.size(d) == 1 ? 0 : tensor.stride(d));
+    }
+  }
+  operand.strides.resize(term_rank, 0);
+  return operand;
+}
+
+cpu::Problem elementwise_problem(const at::Tensor& input, at::ScalarType compute_type) {
+  return {.in_double = compute_type == at::kDouble,
+          .sizes = cpu::Extents(input.sizes().begin(), input.sizes().end()),
+          .input = as_operand(input, -1, input.dim())};
+}
+
+cpu::Problem describe(const Call& call) {
+  cpu::Problem problem{.loss = call.loss,
+                       .in_double = call.compute_type() == at::kDouble,
+                       .parameters = call.values};
+  for (std::int64_t d = 0; d < call.input.dim(); ++d) {
+    if (d == call.dim) {
+      problem.outputs = call.input.size(d);
+    } else {
+      problem.sizes.push_back(call.input.size(d));
+    }
+  }
+  for (std::size_t i = 0; i < call.tensor_parameters.size(); ++i) {
+    problem.parameters[i] = call.tensor_parameters[i].item<double>();
+    formula::check_parameter(*call.loss, call.loss->parameters[i], problem.parameters[i]);
+  }
+  problem.input = as_operand(call.input, call.dim, problem.sizes.size());
+  problem.target = as_operand(call.target, call.dim, problem.sizes.size());
+  problem.weight = as_operand(call.weight, -1, problem.sizes.size());
+  return problem;
+}
+
+/// 1 over what the sum is divided by, or 0 if there is nothing to average.
+double reduction_scale(const Call& call, std::int64_t terms) {
+  double divisor = 1;
+  if (call.reduction == Reduction::batchmean) {
+    divisor = static_cast<double>(call.batch_size().expect_int());
+  } else if (call.reduction == Reduction::mean) {
+    divisor = static_cast<double>(terms);
+    if (call.weight.defined() && terms > 0) {
+      const auto problem = elementwise_problem(call.weight, call.compute_type());
+      divisor *= cpu::run(cpu::Kernel::sum_input, problem).value /
+                 static_cast<double>(call.weight.numel());
+    }
+  }
+  return divisor == 0 ? 0 : 1 / divisor;
+}
+
+cpu::Totals run_loss(const cpu::Problem& problem) {
+  const cpu::Totals totals = cpu::run(cpu::Kernel::loss, problem);
+  TORCH_CHECK_VALUE(!totals.rejected, problem.loss->op_name(), ": ", problem.loss->requirement);
+  return totals;
+}
+
+/// Takes the value of a log-mean loss, and prepares `problem` for a pass that writes gradients.
+double pool_log_mean(cpu::Problem& problem) {
+  using formula::LogExp;
+  const double tau = problem.parameters[0];
+  const double per_weight = problem.scale;
+  cpu::Totals totals = run_loss(problem);
+  problem.offset = LogExp::offset(totals.smallest_norm, totals.largest_norm, tau);
+  if (problem.offset != 0) {
+    totals = run_loss(problem);
+  }
+  problem.baseline = totals.value * per_weight;
+  const double mass = totals.mass * per_weight;
+  // An infinite s leaves nothing to normalise by; its infinite gradient must show.
+  problem.scale = std::isinf(mass) || mass == 0 ? per_weight : per_weight / mass;
+  return per_weight == 0 ? 0 : LogExp::pool(problem.baseline, mass, problem.offset, tau);
+}
+
+at::Tensor allocate_terms(const Call& call, at::ScalarType type) {
+  return call.dim < 0 ? at::empty_like(call.input, type)
+                      : at::empty_symint(call.term_sizes(), call.input.options().dtype(type));
+}
+
+}  // namespace
+
+Results allocate_results(const Call& call, const Wanted& wanted) {
+  Results results;
+  if (wanted[kValue]) {
+    results[kValue] = call.reduction == Reduction::none
+                          ? allocate_terms(call, call.result_type)
+                          : at::empty({}, call.input.options().dtype(call.result_type));
+  }
+  if (wanted[kInputGradient]) {
+    results[kInputGradient] = at::empty_like(call.input);
+  }
+  if (wanted[kTargetGradient]) {
+    results[kTargetGradient] = at::empty_like(call.target);
+  }
+  if (wanted[kWeightGradient]) {
+    // One entry per term: autograd sums them to the weight's shape.
+    results[kWeightGradient] = allocate_terms(call, call.compute_type());
+  }
+  return results;
+}
+
+Results evaluate_fused(const Call& call, const at::Tensor& upstream, const Wanted& wanted) {
+  Results results = allocate_results(call, wanted);
+  for (const at::Tensor& result : results) {
+    prefer_huge_pages(result);
+  }
+  cpu::Problem problem = describe(call);
+  const double per_weight = reduction_scale(call, c10::multiply_integers(problem.sizes));
+  problem.scale = per_weight;
+
+  const bool pooled = call.loss->family == formula::Family::log_mean;
+  double value = 0;
+  if (pooled) {
+    value = pool_log_mean(problem);
+  } else if (wanted[kWeightGradient] && call.reduction == Reduction::mean) {
+    problem.baseline = run_loss(problem).value * per_weight;
+  }
+
+  const std::size_t rank = problem.sizes.size();
+  if (call.reduction == Reduction::none) {
+    problem.values = as_operand(results[kValue], -1, rank);
+    problem.upstream = as_operand(upstream, -1, rank);
+  } else if (upstream.defined()) {
+    const auto factor = upstream.item<double>();
+    problem.scale = factor == 0 ? 0 : factor * problem.scale;
+  }
+  problem.input_gradient = as_operand(results[kInputGradient], call.dim, rank);
+  problem.target_gradient = as_operand(results[kTargetGradient], call.dim, rank);
+  problem.weight_gradient = as_operand(results[kWeightGradient], -1, rank);
+  if (!pooled) {
+    value = run_loss(problem).value * per_weight;
+  } else if (wanted != Wanted{true, false, false, false}) {
+    run_loss(problem);
+  }
+
+  if (wanted[kValue] && call.reduction != Reduction::none) {
+    cpu::convert(cpu::Block{results[kValue].data_ptr(), call.result_type, 0, 1}, &value,
+                 cpu::Direction::from_buffer);
+  }
+  return results;
+}
+
+at::Tensor curve_fused(const at::Tensor& r, const formula::Spec& spec, Curve curve) {
+  at::Tensor result = at::empty_like(r);
+  prefer_huge_pages(result);
+  cpu::Problem problem = elementwise_problem(r, r.scalar_type());
+  problem.loss = spec.loss;
+  problem.parameters = spec.values;
+  (curve == Curve::influence ? problem.input_gradient : problem.values) =
+      as_operand(result, -1, r.dim());
+  cpu::run(cpu::Kernel::curves, problem);
+  return result;
+}
+
+}  // namespace losskit::ops

@@ -1,0 +1,19 @@
+// Runs a call on the fused CPU kernels.
+#pragma once
+
+#include "formula/spec.h"
+#include "ops/call.h"
+
+namespace losskit::ops {
+
+/// Uninitialised results, with the shapes, types and strides that evaluate_fused returns.
+Results allocate_results(const Call& call, const Wanted& wanted);
+
+/// An undefined `upstream`, the gradient that arrives at the value, stands for ones.
+Results evaluate_fused(const Call& call, const at::Tensor& upstream, const Wanted& wanted);
+
+enum class Curve : std::uint8_t { influence, weight };
+
+at::Tensor curve_fused(const at::Tensor& r, const formula::Spec& spec, Curve curve);
+
+}  // namespace losskit::ops

@@ -1,0 +1,229 @@
+#include "ops/loss_ops.h"
+
+#include <ATen/core/dispatch/Dispatcher.h>
+#include <ATen/ops/scalar_tensor.h>
+#include <torch/library.h>
+
+#include <algorithm>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "ops/autograd.h"
+#include "ops/call.h"
+#include "ops/tensor_form.h"
+
+namespace losskit::ops {
+namespace {
+
+using formula::Domain;
+using formula::LossInfo;
+using formula::Parameter;
+
+// An op's arguments are: input, target, the parameters other than flags; and as keywords weight,
+// reduction and dim (each where it applies), then the flags.
+
+bool takes_reduction(const LossInfo& loss) { return loss.family != formula::Family::log_mean; }
+bool takes_dim(const LossInfo& loss) { return formula::has_term_per_sample(loss.family); }
+bool is_flag(const Parameter& parameter) { return parameter.domain == Domain::flag; }
+
+std::size_t count_reals(const LossInfo& loss) {
+  return std::count_if(loss.parameters.begin(), loss.parameters.end(),
+                       [](const Parameter& parameter) { return parameter.is_real(); });
+}
+
+/// Bit i of `tensors` is set in the overload that takes real parameter i as a tensor.
+std::string overload_name(const LossInfo& loss, unsigned tensors) {
+  std::string name;
+  for (std::size_t i = 0; tensors != 0 && i < count_reals(loss); ++i) {
+    name.append(i == 0 ? "" : "_").append((tensors >> i & 1U) != 0 ? "Tensor" : "Scalar");
+  }
+  return name;
+}
+
+std::string schema(const LossInfo& loss, unsigned tensors) {
+  std::string positional;
+  std::string flags;
+  for (std::size_t i = 0; i < loss.parameters.size(); ++i) {
+    const Parameter& parameter = loss.parameters[i];
+    if (is_flag(parameter)) {
+      flags += c10::str(", bool ", parameter.name, "=False");
+      continue;
+    }
+    // Scalar, not float: Python would turn a tensor into a float, and lose its gradient.
+    positional += c10::str((tensors >> i & 1U) != 0 ? ", Tensor " : ", Scalar ", parameter.name);
+    // Only trailing arguments may have defaults.
+    if (parameter.default_value && tensors >> i == 0) {
+      positional.append("=").append(formula::format_number(*parameter.default_value));
+    }
+  }
+  return c10::str(loss.op_name(), tensors == 0 ? "" : ".", overload_name(loss, tensors),
+                  "(Tensor input, Tensor target", positional, ", *, Tensor? weight=None",
+                  takes_reduction(loss) ? ", str reduction=\"mean\"" : "",
+                  takes_dim(loss) ? ", int? dim=None" : "", flags, ") -> Tensor");
+}
+
+void read_parameters(Call& call, const c10::IValue*& argument) {
+  const LossInfo& loss = *call.loss;
+  const bool any_tensor = std::any_of(argument, argument + count_reals(loss),
+                                      [](const c10::IValue& value) { return value.isTensor(); });
+  for (std::size_t i = 0; i < loss.parameters.size() && !is_flag(loss.parameters[i]); ++i) {
+    const c10::IValue& value = *argument++;
+    if (value.isTensor()) {
+      call.tensor_parameters.push_back(value.toTensor());
+      continue;
+    }
+    call.values[i] = value.toScalar().toDouble();
+    formula::check_parameter(loss, loss.parameters[i], call.values[i]);
+    if (any_tensor && loss.parameters[i].is_real()) {
+      call.tensor_parameters.push_back(at::scalar_tensor(call.values[i], at::kDouble));
+    }
+  }
+}
+
+Call read_call(const LossInfo& loss, const c10::IValue* argument) {
+  Call call{.loss = &loss, .input = argument[0].toTensor(), .target = argument[1].toTensor()};
+  argument += 2;
+  read_parameters(call, argument);
+  call.weight = argument++->toOptional<at::Tensor>().value_or(at::Tensor());
+  if (takes_reduction(loss)) {
+    call.reduction = parse_name<Reduction>(argument++->toStringView(), "reduction");
+  }
+  const auto dim = takes_dim(loss) ? argument++->toOptional<std::int64_t>() : std::nullopt;
+  for (std::size_t i = 0; i < loss.parameters.size(); ++i) {
+    if (is_flag(loss.parameters[i])) {
+      call.values[i] = argument++->toBool() ? 1 : 0;
+    }
+  }
+  complete_call(call, dim);
+  return call;
+}
+
+class LossKernel : public c10::OperatorKernel {
+ public:
+  using Implementation = at::Tensor (*)(const Call&);
+
+  LossKernel(const LossInfo& loss, Implementation implementation)
+      : loss_(loss), implementation_(implementation) {}
+
+  void operator()(const c10::OperatorHandle& op, c10::DispatchKeySet /*keys*/,
+                  c10::Stack* stack) const {
+    const std::size_t count = op.schema().arguments().size();
+    at::Tensor value = implementation_(read_call(loss_, &torch::jit::peek(*stack, 0, count)));
+    torch::jit::drop(*stack, count);
+    stack->emplace_back(std::move(value));
+  }
+
+ private:
+  const LossInfo& loss_;
+  Implementation implementation_;
+};
+
+at::Tensor tensor_form_loss(const Call& call) {
+  return evaluate_tensor_form(call, {}, {true, false, false, false})[kValue];
+}
+
+const c10::OperatorHandle& find_op(const LossInfo& loss, unsigned tensors) {
+  static const auto ops = [] {
+    std::vector<std::vector<c10::OperatorHandle>> found;
+    for (const LossInfo& each : formula::all_losses()) {
+      auto& overloads = found.emplace_back();
+      for (unsigned mask = 0; mask < 1U << count_reals(each); ++mask) {
+        overloads.push_back(c10::Dispatcher::singleton().findSchemaOrThrow(
+            ("losskit::" + each.op_name()).c_str(), overload_name(each, mask).c_str()));
+      }
+    }
+    return found;
+  }();
+  return ops[loss.index()].at(tensors);
+}
+
+at::Tensor call_op(const LossInfo& loss, const at::Tensor& input, const at::Tensor& target,
+                   c10::ArrayRef<Real> parameters, const LossOptions& options) {
+  const bool shifts = std::any_of(loss.parameters.begin(), loss.parameters.end(), is_flag);
+  TORCH_CHECK_VALUE(shifts || !options.shifted, loss.op_name(), " has no option shifted");
+  TORCH_CHECK_VALUE(takes_dim(loss) || !options.dim, loss.op_name(),
+                    " has one term per element, and so no option dim");
+  TORCH_CHECK_VALUE(takes_reduction(loss) || options.reduction == Reduction::mean, loss.op_name(),
+                    " is one value for the batch, and so takes no reduction");
+
+  c10::Stack stack;
+  stack.reserve(2 + formula::kMostParameters + 3);
+  torch::jit::push(stack, input, target);
+  unsigned tensors = 0;
+  for (std::size_t i = 0; i < loss.parameters.size() && !is_flag(loss.parameters[i]); ++i) {
+    const Parameter& parameter = loss.parameters[i];
+    if (i >= parameters.size()) {
+      TORCH_CHECK_VALUE(parameter.default_value, loss.op_name(), ": ", parameter.name,
+                        " is required");
+      stack.emplace_back(*parameter.default_value);
+    } else if (const auto* tensor = std::get_if<at::Tensor>(&parameters[i])) {
+      TORCH_CHECK_TYPE(parameter.is_real(), loss.op_name(), ": ", parameter.name,
+                       " must be a number");
+      stack.emplace_back(*tensor);
+      tensors |= 1U << i;
+    } else {
+      stack.emplace_back(std::get<double>(parameters[i]));
+    }
+  }
+  stack.push_back(options.weight.defined() ? c10::IValue(options.weight) : c10::IValue());
+  if (takes_reduction(loss)) {
+    stack.emplace_back(name_of(options.reduction));
+  }
+  if (takes_dim(loss)) {
+    stack.emplace_back(options.dim);
+  }
+  if (shifts) {
+    stack.emplace_back(options.shifted);
+  }
+  find_op(loss, tensors).callBoxed(stack);
+  return std::move(stack.back()).toTensor();
+}
+
+}  // namespace
+
+at::Tensor call_spec(const formula::Spec& spec, const at::Tensor& input, const at::Tensor& target,
+                     LossOptions options) {
+  TORCH_CHECK_VALUE(spec.loss != nullptr,
+                    "the loss 'ce' depends on the output layer; use classification_loss or fit");
+  c10::SmallVector<Real, formula::kMostParameters> parameters;
+  for (std::size_t i = 0; i < spec.loss->parameters.size(); ++i) {
+    if (is_flag(spec.loss->parameters[i])) {
+      options.shifted = options.shifted || spec.values[i] != 0;
+    } else {
+      parameters.emplace_back(spec.values[i]);
+    }
+  }
+  return call_op(*spec.loss, input, target, parameters, options);
+}
+
+TORCH_LIBRARY_FRAGMENT(losskit, library) {
+  for (const LossInfo& loss : formula::all_losses()) {
+    // Python tries overloads in this order, and each miss costs an exception: numbers come first.
+    for (unsigned tensors = 0; tensors < 1U << count_reals(loss); ++tensors) {
+      const std::string text = schema(loss, tensors);
+      const std::string name = text.substr(0, text.find('('));
+      const auto implement = [&](c10::DispatchKey key, LossKernel::Implementation implementation) {
+        library.impl(name.c_str(), key,
+                     torch::CppFunction::makeFromBoxedFunctor(
+                         std::make_unique<LossKernel>(loss, implementation)));
+      };
+      library.def(text.c_str(), {at::Tag::pt2_compliant_tag});
+      implement(c10::DispatchKey::CompositeImplicitAutograd, differentiable_loss);
+      // torch.func refuses a C++ autograd Function.
+      implement(c10::DispatchKey::FuncTorchDynamicLayerFrontMode, tensor_form_loss);
+    }
+  }
+}
+
+}  // namespace losskit::ops
+
+namespace losskit {
+
+at::Tensor detail::call_loss(std::string_view name, const at::Tensor& input,
+                             const at::Tensor& target, c10::ArrayRef<Real> parameters,
+                             const LossOptions& options) {
+  return ops::call_op(formula::find_loss(name), input, target, parameters, options);
+}
+
+}  // namespace losskit

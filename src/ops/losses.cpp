@@ -1,0 +1,86 @@
+#include "losskit/losses.h"
+
+#include "ops/loss_ops.h"
+
+namespace losskit {
+
+using at::Tensor;
+using detail::call_loss;
+
+Tensor mse_loss(const Tensor& input, const Tensor& target, const LossOptions& options) {
+  return call_loss("mse", input, target, {}, options);
+}
+
+Tensor categorical_cross_entropy_loss(const Tensor& input, const Tensor& target,
+                                      const LossOptions& options) {
+  return call_loss("categorical_cross_entropy", input, target, {}, options);
+}
+
+Tensor binary_cross_entropy_loss(const Tensor& input, const Tensor& target,
+                                 const LossOptions& options) {
+  return call_loss("binary_cross_entropy", input, target, {}, options);
+}
+
+Tensor zedm_loss(const Tensor& input, const Tensor& target, const Real& h,
+                 const LossOptions& options) {
+  return call_loss("zedm", input, target, {h}, options);
+}
+
+Tensor smf_loss(const Tensor& input, const Tensor& target, std::int64_t gamma,
+                const LossOptions& options) {
+  return call_loss("smf", input, target, {Real(static_cast<double>(gamma))}, options);
+}
+
+Tensor moller_loss(const Tensor& input, const Tensor& target, const Real& alpha, const Real& beta,
+                   const LossOptions& options) {
+  return call_loss("moller", input, target, {alpha, beta}, options);
+}
+
+Tensor exp_loss(const Tensor& input, const Tensor& target, const Real& tau,
+                const LossOptions& options) {
+  return call_loss("exp", input, target, {tau}, options);
+}
+
+Tensor log_exp_loss(const Tensor& input, const Tensor& target, const Real& tau,
+                    const LossOptions& options) {
+  return call_loss("log_exp", input, target, {tau}, options);
+}
+
+Tensor l2_loss(const Tensor& input, const Tensor& target, const LossOptions& options) {
+  return call_loss("l2", input, target, {}, options);
+}
+
+Tensor l1_loss(const Tensor& input, const Tensor& target, const LossOptions& options) {
+  return call_loss("l1", input, target, {}, options);
+}
+
+Tensor fair_loss(const Tensor& input, const Tensor& target, const Real& c,
+                 const LossOptions& options) {
+  return call_loss("fair", input, target, {c}, options);
+}
+
+Tensor huber_loss(const Tensor& input, const Tensor& target, const Real& delta,
+                  const LossOptions& options) {
+  return call_loss("huber", input, target, {delta}, options);
+}
+
+Tensor cauchy_loss(const Tensor& input, const Tensor& target, const Real& c,
+                   const LossOptions& options) {
+  return call_loss("cauchy", input, target, {c}, options);
+}
+
+Tensor geman_mcclure_loss(const Tensor& input, const Tensor& target, const Real& c,
+                          const LossOptions& options) {
+  return call_loss("geman_mcclure", input, target, {c}, options);
+}
+
+Tensor lmls_loss(const Tensor& input, const Tensor& target, const LossOptions& options) {
+  return call_loss("lmls", input, target, {}, options);
+}
+
+Tensor loss(const Tensor& input, const Tensor& target, std::string_view spec,
+            const LossOptions& options) {
+  return ops::call_spec(formula::parse_spec(spec), input, target, options);
+}
+
+}  // namespace losskit

@@ -1,0 +1,38 @@
+// An output activation, its coding of classes, and a loss taken through it.
+#pragma once
+
+#include <ATen/core/Tensor.h>
+
+#include <cstdint>
+#include <string_view>
+
+#include "formula/spec.h"
+#include "losskit/losses.h"
+#include "losskit/network.h"
+
+namespace losskit::ops {
+
+/// How many classes the outputs tell apart.
+constexpr std::int64_t count_classes(std::int64_t outputs) { return outputs == 1 ? 2 : outputs; }
+
+at::Tensor activate(const at::Tensor& logits, Output output);
+
+/// The class that logits [N, outputs] favour.
+at::Tensor favoured_class(const at::Tensor& logits);
+
+/// Throws c10::ValueError, naming the first row whose label the outputs cannot express.
+void check_labels(const at::Tensor& labels, std::int64_t outputs, std::string_view caller);
+
+/// The targets [N, outputs] for class indices [N].
+at::Tensor code_labels(const at::Tensor& labels, std::int64_t outputs, Output output,
+                       at::ScalarType type);
+
+/// Parses a spec and checks that it suits the output layer. A cross-entropy that does comes back
+/// as "ce", which works on the logits.
+formula::Spec parse_spec_for(std::string_view text, Output output, std::int64_t outputs);
+
+/// The loss of logits [N, outputs] against coded targets.
+at::Tensor loss_of_logits(const at::Tensor& logits, const at::Tensor& targets,
+                          const formula::Spec& spec, Output output, Reduction reduction);
+
+}  // namespace losskit::ops

@@ -1,0 +1,59 @@
+#include "study/work_queue.h"
+
+#include <ATen/Parallel.h>
+
+#include "kernels/cpu/parallel.h"
+
+namespace losskit::studies {
+
+using namespace std::chrono_literals;
+
+void WorkQueue::run(const std::function<void()>& worker) {
+  report();
+  const std::int64_t threads = at::get_num_threads();
+  cpu::parallel_for(networks_ < threads ? 1 : threads, 1,
+                    [&](std::int64_t, std::int64_t) { run_guarded(worker); });
+  if (failure_) {
+    std::rethrow_exception(failure_);
+  }
+  if (!cancelled_) {
+    report();
+  }
+}
+
+void WorkQueue::run_guarded(const std::function<void()>& worker) {
+  try {
+    worker();
+    // The caller stays, so that the last long network can still be cancelled.
+    while (on_progress_ && std::this_thread::get_id() == caller_ && done_ < networks_ &&
+           keep_going()) {
+      std::this_thread::sleep_for(100us);
+    }
+  } catch (...) {
+    const std::scoped_lock lock(failure_mutex_);
+    failure_ = failure_ ? failure_ : std::current_exception();
+    cancelled_ = true;
+  }
+}
+
+std::optional<std::int64_t> WorkQueue::take() {
+  const std::int64_t network = taken_++;
+  return network < networks_ && !cancelled_ ? std::optional(network) : std::nullopt;
+}
+
+bool WorkQueue::keep_going() {
+  if (on_progress_ && std::this_thread::get_id() == caller_ && Clock::now() >= next_report_ &&
+      !cancelled_) {
+    report();
+  }
+  return !cancelled_;
+}
+
+void WorkQueue::report() {
+  if (on_progress_ && !on_progress_({done_, networks_})) {
+    cancelled_ = true;
+  }
+  next_report_ = Clock::now() + 50ms;
+}
+
+}  // namespace losskit::studies

@@ -1,0 +1,204 @@
+// Trains any module, on any device, through autograd.
+#include <ATen/Context.h>
+#include <ATen/TensorOperators.h>
+#include <ATen/ops/tensor.h>
+#include <ATen/ops/zeros_like.h>
+#include <c10/core/GradMode.h>
+
+#include <algorithm>
+#include <mutex>
+#include <utility>
+
+#include "ops/loss_ops.h"
+#include "ops/output_layer.h"
+#include "train/learner.h"
+
+namespace losskit::train {
+namespace {
+
+at::Tensor index_tensor(std::span<const std::int64_t> rows, at::Device device) {
+  return at::tensor(at::IntArrayRef(rows.data(), rows.size()), at::kLong).to(device);
+}
+
+/// Lends a device's default generator to training, and gives it back as it was.
+class BorrowedGenerator {
+ public:
+  explicit BorrowedGenerator(at::Device device)
+      : generator_(at::globalContext().defaultGenerator(device)), original_(state()) {}
+  ~BorrowedGenerator() {
+    const std::scoped_lock lock(generator_.mutex());
+    generator_.set_state(original_);
+  }
+  BorrowedGenerator(const BorrowedGenerator&) = delete;
+  BorrowedGenerator& operator=(const BorrowedGenerator&) = delete;
+
+  void seed(std::uint64_t seed) {
+    const std::scoped_lock lock(generator_.mutex());
+    generator_.set_current_seed(seed);
+  }
+
+  at::Tensor state() {
+    const std::scoped_lock lock(generator_.mutex());
+    return generator_.get_state();
+  }
+
+ private:
+  at::Generator generator_;
+  at::Tensor original_;
+};
+
+class AutogradLearner final : public Learner, public Objective {
+ public:
+  AutogradLearner(torch::nn::Module& module, ModuleFunctions functions, const Task& task,
+                  std::uint64_t seed)
+      : module_(module),
+        functions_(std::move(functions)),
+        task_(task),
+        spec_(task.loss.descended),
+        parameters_(trainable_parameters(module)),
+        options_(parameters_.front().options()),
+        target_scale_(at::tensor(task.target_scaling.scale, at::kDouble)),
+        training_(prepare(task.training)),
+        validation_(prepare(task.validation)),
+        generator_(options_.device()),
+        random_(seed, 1),
+        draw_(random_.bits()) {
+    generator_.seed(draw_);
+  }
+
+  Objective& objective() override { return *this; }
+
+  /// Every call until `resample` sees the same random numbers, so that values can be compared.
+  double evaluate(std::span<const double> parameters, std::span<double> gradient) override {
+    load(parameters);
+    if (is_random_.value_or(true)) {
+      generator_.seed(draw_);
+    }
+    const at::Tensor before = is_random_ ? at::Tensor() : generator_.state();
+    const double value = backward(training_);
+    if (!is_random_) {
+      is_random_ = !before.equal(generator_.state());
+    }
+    std::vector<at::Tensor> gradients;
+    gradients.reserve(parameters_.size());
+    for (const at::Tensor& parameter : parameters_) {
+      gradients.push_back(parameter.grad().defined() ? parameter.grad()
+                                                     : at::zeros_like(parameter));
+    }
+    std::ranges::copy(flatten(gradients), gradient.begin());
+    return value;
+  }
+
+  bool resample() override {
+    draw_ = random_.bits();
+    return is_random_.value_or(false);
+  }
+
+  [[nodiscard]] std::vector<double> parameter_vector() const override {
+    return flatten(parameters_);
+  }
+  void load(std::span<const double> parameters) override { unflatten(parameters, parameters_); }
+  [[nodiscard]] std::vector<at::Tensor> parameters() const override { return parameters_; }
+  [[nodiscard]] std::vector<at::Tensor> buffers() const override { return module_.buffers(); }
+
+  double backward(std::span<const std::int64_t> batch) override {
+    const at::Tensor rows = index_tensor(batch, options_.device());
+    return backward(
+        {training_.features.index_select(0, rows), training_.targets.index_select(0, rows)});
+  }
+
+  void set_tau(double tau) override { spec_.values[0] = tau; }
+
+  Score validate() override {
+    const c10::AutoGradMode no_grad(false);
+    module_.eval();
+    const at::Tensor logits = functions_.logits(validation_.features);
+    const at::Tensor& targets = validation_.targets;
+    const at::Tensor error = task_.output == Output::linear
+                                 ? ((logits - targets).cpu() * target_scale_).square().mean().sqrt()
+                                 : (ops::favoured_class(logits) != ops::favoured_class(targets))
+                                       .cpu()
+                                       .to(at::kDouble)
+                                       .mean();
+    return {error.item<double>(), loss(logits, targets).item<double>()};
+  }
+
+ private:
+  struct Batch {
+    at::Tensor features;
+    at::Tensor targets;  // coded or standardised
+  };
+
+  static std::vector<at::Tensor> trainable_parameters(const torch::nn::Module& module) {
+    std::vector<at::Tensor> trainable;
+    for (const at::Tensor& parameter : module.parameters()) {
+      const auto is_same = [&](const at::Tensor& other) { return other.is_same(parameter); };
+      if (parameter.requires_grad() && std::ranges::none_of(trainable, is_same)) {
+        trainable.push_back(parameter);
+      }
+    }
+    TORCH_CHECK_VALUE(!trainable.empty(), "fit: the model has no parameter that requires grad");
+    return trainable;
+  }
+
+  [[nodiscard]] Batch prepare(const Examples& examples) const {
+    if (examples.rows.empty()) {
+      return {};
+    }
+    const auto select = [&](const at::Tensor& all) {
+      const bool whole = std::ssize(examples.rows) == all.size(0);
+      return whole ? all.detach()
+                   : all.detach().index_select(0, index_tensor(examples.rows, all.device()));
+    };
+    const at::ScalarType type = c10::promoteTypes(options_.dtype().toScalarType(), at::kFloat);
+    const at::Tensor targets = select(examples.targets).cpu();
+    const at::Tensor coded =
+        task_.output == Output::linear
+            ? (targets - at::tensor(task_.target_scaling.mean, at::kDouble)) / target_scale_
+            : ops::code_labels(targets, task_.outputs, task_.output, type);
+    return {functions_.prepare(select(examples.features).to(options_.device())),
+            coded.to(options_.device(), type)};
+  }
+
+  [[nodiscard]] at::Tensor loss(const at::Tensor& logits, const at::Tensor& targets) const {
+    const at::Tensor wide = logits.to(targets.scalar_type());
+    if (spec_.loss != nullptr && task_.loss.term_per_output) {
+      // log_exp may stand in for an element loss; then each element is a sample.
+      return ops::call_spec(spec_, ops::activate(wide, task_.output).reshape({-1, 1}),
+                            targets.reshape({-1, 1}));
+    }
+    return ops::loss_of_logits(wide, targets, spec_, task_.output, Reduction::mean);
+  }
+
+  double backward(const Batch& batch) {
+    const c10::AutoGradMode with_grad(true);
+    module_.train();
+    module_.zero_grad();
+    const at::Tensor value = loss(functions_.logits(batch.features), batch.targets);
+    value.backward();
+    return value.item<double>();
+  }
+
+  torch::nn::Module& module_;
+  ModuleFunctions functions_;
+  const Task& task_;
+  formula::Spec spec_;
+  std::vector<at::Tensor> parameters_;
+  at::TensorOptions options_;
+  at::Tensor target_scale_;
+  Batch training_;
+  Batch validation_;
+  BorrowedGenerator generator_;
+  Random random_;
+  std::uint64_t draw_;
+  std::optional<bool> is_random_;  // known after the first evaluation
+};
+
+}  // namespace
+
+std::unique_ptr<Learner> make_autograd_learner(torch::nn::Module& module, ModuleFunctions functions,
+                                               const Task& task, std::uint64_t seed) {
+  return std::make_unique<AutogradLearner>(module, std::move(functions), task, seed);
+}
+
+}  // namespace losskit::train

@@ -1,0 +1,181 @@
+#include "losskit/fit.h"
+
+#include <c10/util/ScopeExit.h>
+
+#include <algorithm>
+#include <array>
+
+#include "train/data.h"
+#include "train/fused/network.h"
+#include "train/learner.h"
+#include "train/loop.h"
+#include "train/snapshot.h"
+
+namespace losskit {
+namespace {
+
+using train::Examples;
+using train::Task;
+
+Task make_task(const at::Tensor& features, const at::Tensor& targets, Output output,
+               std::int64_t outputs, const FitOptions& options) {
+  const bool classifies = output != Output::linear;
+  const std::string default_loss = classifies ? "ce" : "mse";
+  Task task{.training = {features, train::as_targets(targets, output, outputs, "targets"),
+                         train::all_rows(features.size(0))},
+            .validation = {},
+            .output = output,
+            .outputs = outputs,
+            .loss = {options.loss.empty() ? default_loss : options.loss, output, outputs},
+            .target_scaling = Scaling(outputs)};
+  if (classifies) {
+    train::check_several_classes(task.training.targets);
+  }
+
+  if (options.validation_features.defined() || options.validation_targets.defined()) {
+    TORCH_CHECK_VALUE(options.validation_fraction == 0,
+                      "fit: give validation_fraction or validation rows, not both");
+    const at::Tensor& rows = options.validation_features;
+    train::check_rows(rows, options.validation_targets, "validation_");
+    TORCH_CHECK_VALUE(rows.sizes().slice(1) == features.sizes().slice(1),
+                      "validation_features has shape ", rows.sizes(), " but features has ",
+                      features.sizes());
+    task.validation = {
+        rows, train::as_targets(options.validation_targets, output, outputs, "validation_targets"),
+        train::all_rows(rows.size(0))};
+  } else if (options.validation_fraction > 0) {
+    TORCH_CHECK_VALUE(features.size(0) >= 2, "fit: validation_fraction needs at least 2 rows");
+    const train::Splitter splitter(
+        features.size(0), train::span_of(classifies ? task.training.targets : at::Tensor()), {});
+    Random random(options.seed);
+    auto parts = splitter.split(std::array{options.validation_fraction}, random);
+    task.validation = {features, task.training.targets, std::move(parts[0])};
+    task.training.rows = std::move(parts[1]);
+  }
+  return task;
+}
+
+/// Runs `train`. Afterwards the module has its modes back and no gradients, and if `train` threw,
+/// its old values too.
+template <class Train>
+FitResult guarded(torch::nn::Module& module, Train train) {
+  std::vector<std::pair<torch::nn::Module*, bool>> modes{{&module, module.is_training()}};
+  for (const auto& child : module.modules(/*include_self=*/false)) {
+    modes.emplace_back(child.get(), child->is_training());
+  }
+  const auto tidy_up = c10::make_scope_exit([&] {
+    for (const auto& [each, training] : modes) {  // parents come before their children
+      each->train(training);
+    }
+    module.zero_grad();
+  });
+  const train::Snapshot original(module.parameters(), module.buffers());
+  try {
+    return train();
+  } catch (...) {
+    original.restore();
+    throw;
+  }
+}
+
+void fit_scaling(MlpImpl& model, const Examples& training) {
+  const auto fit_columns = [&](const at::Tensor& data, const at::Tensor& mean,
+                               const at::Tensor& scale) {
+    const at::Tensor matrix = train::as_matrix(data);
+    const Scaling scaling(train::view_of(matrix), training.rows);
+    train::unflatten(scaling.mean, {mean});
+    train::unflatten(scaling.scale, {scale});
+  };
+  fit_columns(training.features, model.feature_mean, model.feature_scale);
+  if (!model.is_classifier()) {
+    fit_columns(training.targets, model.target_mean, model.target_scale);
+  }
+  model.has_scaling.fill_(true);
+}
+
+bool use_fused_engine(const MlpImpl& model, const FitOptions& options) {
+  const bool required =
+      options.engine == Engine::fused || options.optimizer == Optimizer::levenberg_marquardt;
+  // A user's optimiser gets the model's own parameters, which it may put in groups.
+  const bool possible = options.engine != Engine::autograd && !options.make_optimizer &&
+                        std::ranges::all_of(model.parameters(), [](const at::Tensor& parameter) {
+                          return parameter.is_cpu() && parameter.scalar_type() == at::kFloat &&
+                                 parameter.requires_grad();
+                        });
+  TORCH_CHECK_VALUE(possible || !required,
+                    "fit: levenberg_marquardt and Engine::fused need a float32 Mlp on the CPU with "
+                    "no frozen parameter, and neither make_optimizer nor Engine::autograd");
+  // Past this size the weights leave the cache, and BLAS's blocking and threading win.
+  constexpr std::int64_t kMostParameters = 100'000;
+  return required ||
+         (possible && train::architecture_of(model).parameter_count() <= kMostParameters);
+}
+
+}  // namespace
+
+FitResult fit(const Mlp& model, const at::Tensor& features, const at::Tensor& targets,
+              const FitOptions& options) {
+  const Optimizer optimizer = train::check_options(options);
+  train::check_rows(features, targets, "");
+  const MlpOptions& shape = model->options();
+  TORCH_CHECK_VALUE(features.dim() == 2 && features.size(1) == shape.features,
+                    "the model takes features of shape [N, ", shape.features, "], but got ",
+                    features.sizes());
+  TORCH_CHECK_VALUE(options.output.value_or(shape.output) == shape.output,
+                    "fit: an Mlp has its own output; leave out FitOptions::output");
+  Task task = make_task(features, targets, shape.output, shape.outputs, options);
+  const bool fused = use_fused_engine(*model, options);
+  if (optimizer == Optimizer::levenberg_marquardt) {
+    train::FusedNetwork::check_least_squares(train::architecture_of(*model), task.loss);
+  }
+
+  MlpImpl& mlp = *model.ptr();
+  return guarded(mlp, [&] {
+    if (!mlp.has_scaling.item<bool>()) {
+      fit_scaling(mlp, task.training);
+    }
+    if (!mlp.is_classifier()) {
+      task.target_scaling = {train::flatten({mlp.target_mean}), train::flatten({mlp.target_scale})};
+    }
+    const train::ModuleFunctions functions{
+        [&](const at::Tensor& x) { return mlp.standardize(x); },
+        [&](const at::Tensor& x) { return mlp.apply_layers(x); }};
+    const auto learner = fused ? train::make_fused_learner(mlp, task)
+                               : train::make_autograd_learner(mlp, functions, task, options.seed);
+    return train::run_epochs(*learner, task, options);
+  });
+}
+
+FitResult fit(torch::nn::Module& module, const std::function<at::Tensor(const at::Tensor&)>& logits,
+              const at::Tensor& features, const at::Tensor& targets, const FitOptions& options) {
+  TORCH_CHECK_VALUE(train::check_options(options) != Optimizer::levenberg_marquardt &&
+                        options.engine != Engine::fused,
+                    "fit: levenberg_marquardt and Engine::fused need a losskit::Mlp");
+  train::check_rows(features, targets, "");
+  TORCH_CHECK_VALUE(!module.parameters().empty(), "fit: the model has no parameters");
+  const at::Tensor like = module.parameters().front();
+  const train::ModuleFunctions functions{
+      // Integer features may be an embedding's indices, and stay as they are.
+      [&](const at::Tensor& x) { return x.is_floating_point() ? x.to(like.scalar_type()) : x; },
+      [&](const at::Tensor& x) {
+        const at::Tensor result = logits(x);
+        return result.dim() == 1 ? result.unsqueeze(1) : result;
+      }};
+
+  return guarded(module, [&] {
+    module.eval();
+    const at::Tensor some = features.slice(0, 0, 2).to(like.device());
+    const at::Tensor sample = functions.logits(functions.prepare(some));
+    TORCH_CHECK_VALUE(sample.dim() == 2 && sample.size(0) == some.size(0),
+                      "fit: the model must give logits [N, outputs], but for ", some.size(0),
+                      " rows it gave ", sample.sizes());
+    const Output for_labels = sample.size(1) == 1 ? Output::sigmoid : Output::softmax;
+    const Output output =
+        options.output.value_or(targets.is_floating_point() ? Output::linear : for_labels);
+    const Task task = make_task(features, targets, output, sample.size(1), options);
+    return train::run_epochs(*train::make_autograd_learner(module, functions, task, options.seed),
+                             task, options);
+  });
+}
+
+}  // namespace losskit

@@ -1,0 +1,169 @@
+#include "train/fused/network.h"
+
+#include <c10/util/Exception.h>
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <functional>
+
+#include "kernels/cpu/flush_denormals.h"
+#include "kernels/cpu/parallel.h"
+#include "losskit/formula/log_exp.h"
+#include "train/optimizers/levenberg_marquardt.h"
+
+namespace losskit::train {
+
+FusedNetwork::FusedNetwork(const Architecture& architecture, const TrainingLoss& loss,
+                           const PackedRows& training)
+    : layout_(architecture), loss_(loss), training_(training), parameters_(layout_.parameters) {}
+
+void FusedNetwork::check_least_squares(const Architecture& architecture, const TrainingLoss& loss) {
+  const formula::LossInfo* info = loss.descended.loss;
+  TORCH_CHECK_VALUE(info != nullptr && info->family == formula::Family::residual,
+                    "levenberg_marquardt needs mse or an M-estimator, but the loss is ",
+                    info == nullptr ? "a cross-entropy" : loss.asked.loss->name, "; use lbfgs");
+  TORCH_CHECK_VALUE(architecture.parameter_count() <= LevenbergMarquardt::kMostParameters,
+                    "levenberg_marquardt takes at most ", LevenbergMarquardt::kMostParameters,
+                    " parameters, but the network has ", architecture.parameter_count(),
+                    "; use lbfgs");
+}
+
+std::int64_t FusedNetwork::count_chunks(const PackedRows& rows) const {
+  constexpr std::int64_t kChunkWork = 1 << 18;  // rows × parameters: about 10 µs
+  constexpr std::int64_t kMostChunks = 64;
+  constexpr std::int64_t kMostSums = 1 << 24;
+  const std::int64_t wanted =
+      std::min({rows.samples() * layout_.parameters / kChunkWork, rows.tiles(), kMostChunks,
+                std::max<std::int64_t>(kMostSums / layout_.sums, 2)});
+  // A power of two divides evenly among the usual numbers of threads.
+  return static_cast<std::int64_t>(std::bit_floor(std::max<std::uint64_t>(wanted, 1)));
+}
+
+double FusedNetwork::count_terms(const PackedRows& rows) const {
+  return static_cast<double>(rows.samples() *
+                             (loss_.term_per_output ? layout_.layers.back().outputs : 1));
+}
+
+TilePass& FusedNetwork::pass_of(std::int64_t first_chunk) {
+  std::unique_ptr<TilePass>& pass = passes_[first_chunk];
+  if (!pass) {
+    pass = std::make_unique<TilePass>(layout_, loss_);
+  }
+  return *pass;
+}
+
+void FusedNetwork::load(std::span<const double> parameters) {
+  std::copy(parameters.begin(), parameters.end(), parameters_.begin());
+}
+
+template <class Visit>
+cpu::Totals FusedNetwork::sum_over_tiles(const PackedRows& rows, bool with_gradient, Visit visit) {
+  const std::int64_t chunks = count_chunks(rows);
+  const std::int64_t sums_stride = cpu::round_up(layout_.sums, cpu::kRowMultiple);
+  totals_.assign(chunks, {});
+  passes_.resize(std::max<std::size_t>(passes_.size(), chunks));
+  if (with_gradient) {
+    sums_.reserve(chunks * sums_stride);
+  }
+  cpu::parallel_for(chunks, 1, [&](std::int64_t begin, std::int64_t end) {
+    const cpu::FlushDenormals flush;
+    TilePass& pass = pass_of(begin);
+    for (std::int64_t chunk = begin; chunk < end; ++chunk) {
+      float* sums = with_gradient ? sums_.data() + chunk * sums_stride : nullptr;
+      std::fill_n(sums, with_gradient ? layout_.sums : 0, 0.0F);
+      cpu::Totals totals;
+      const std::int64_t last = (chunk + 1) * rows.tiles() / chunks;
+      for (std::int64_t tile = chunk * rows.tiles() / chunks; tile < last; ++tile) {
+        pass.forward(parameters_.data(), rows.tile(tile), with_gradient);
+        totals.add(visit(pass));
+        if (with_gradient) {
+          pass.backward(sums);
+        }
+      }
+      totals_[chunk] = totals;
+    }
+  });
+  for (std::int64_t chunk = 1; chunk < chunks; ++chunk) {
+    totals_.front().add(totals_[chunk]);
+    if (with_gradient) {
+      const float* sums = sums_.data() + chunk * sums_stride;
+      std::transform(sums, sums + layout_.sums, sums_.data(), sums_.data(), std::plus<>());
+    }
+  }
+  return totals_.front();
+}
+
+FusedNetwork::MeanLoss FusedNetwork::mean_loss(const PackedRows& rows, bool with_gradient,
+                                               double& offset) {
+  using formula::LogExp;
+  const auto run = [&] {
+    return sum_over_tiles(rows, with_gradient, [&](TilePass& pass) { return pass.loss(offset); });
+  };
+  const double terms = count_terms(rows);
+  cpu::Totals totals = run();
+  const formula::LossInfo* info = loss_.descended.loss;
+  if (info == nullptr || info->family != formula::Family::log_mean) {
+    return {totals.value / terms, 1 / terms};
+  }
+
+  const double tau = loss_.descended.values[0];
+  const double best_offset = LogExp::offset(totals.smallest_norm, totals.largest_norm, tau);
+  if (LogExp::offset(totals.smallest_norm - offset, totals.largest_norm - offset, tau) != 0) {
+    offset = best_offset;
+    totals = run();
+  }
+  const double value = LogExp::pool(totals.value / terms, totals.mass / terms, offset, tau);
+  offset = best_offset;
+  return {value, 1 / totals.mass};
+}
+
+double FusedNetwork::evaluate(std::span<const double> parameters, std::span<double> gradient) {
+  load(parameters);
+  const MeanLoss mean = mean_loss(training_, true, training_offset_);
+  for (const Layout::Layer& layer : layout_.layers) {
+    double* weights = gradient.data() + layer.parameters;
+    double* biases = weights + layer.outputs * layer.inputs;
+    for (std::int64_t unit = 0; unit < layer.outputs; ++unit) {
+      const float* sums =
+          sums_.data() + layer.sums + unit * cpu::OuterProduct::row_length(layer.inputs);
+      for (std::int64_t input = 0; input < layer.inputs; ++input) {
+        weights[unit * layer.inputs + input] = mean.gradient_scale * sums[input];
+      }
+      biases[unit] = mean.gradient_scale * sums[layer.inputs];
+    }
+  }
+  return mean.value;
+}
+
+void FusedNetwork::curvature(std::span<const double> parameters, std::span<double> matrix) {
+  load(parameters);
+  std::fill(matrix.begin(), matrix.end(), 0.0);
+  const cpu::FlushDenormals flush;
+  passes_.resize(std::max<std::size_t>(passes_.size(), 1));
+  TilePass& pass = pass_of(0);
+  for (std::int64_t tile = 0; tile < training_.tiles(); ++tile) {
+    pass.forward(parameters_.data(), training_.tile(tile), true);
+    pass.add_curvature(matrix.data());
+  }
+  const double per_term = 1 / count_terms(training_);
+  for (double& entry : matrix) {
+    entry *= per_term;
+  }
+}
+
+double FusedNetwork::error(const PackedRows& rows, const Scaling& target_scaling) {
+  const auto visit = [&](const TilePass& pass) {
+    return cpu::Totals{.value = pass.error(target_scaling.scale.data())};
+  };
+  const double mean =
+      sum_over_tiles(rows, false, visit).value / static_cast<double>(rows.samples());
+  const auto outputs = static_cast<double>(layout_.layers.back().outputs);
+  return layout_.output == Output::linear ? std::sqrt(mean / outputs) : mean;
+}
+
+double FusedNetwork::loss(const PackedRows& rows) {
+  return mean_loss(rows, false, other_offset_).value;
+}
+
+}  // namespace losskit::train

@@ -1,0 +1,65 @@
+// The fused engine: an MLP's loss and gradient with no dispatcher call, and with no allocation
+// after the first evaluation.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "train/fused/packed_rows.h"
+#include "train/fused/tile_pass.h"
+#include "train/objective.h"
+
+namespace losskit::train {
+
+/// Large data is shared among LibTorch's threads, unless this already runs on one of them. The
+/// results are the same either way.
+class FusedNetwork final : public LeastSquaresObjective {
+ public:
+  /// The objective is the loss on `training`, which may be packed again between calls.
+  FusedNetwork(const Architecture& architecture, const TrainingLoss& loss,
+               const PackedRows& training);
+  FusedNetwork(const FusedNetwork&) = delete;
+  FusedNetwork& operator=(const FusedNetwork&) = delete;
+
+  double evaluate(std::span<const double> parameters, std::span<double> gradient) override;
+  void curvature(std::span<const double> parameters, std::span<double> matrix) override;
+
+  /// As Score::error, at the parameters last evaluated or loaded.
+  double error(const PackedRows& rows, const Scaling& target_scaling);
+  /// As Score::loss, likewise.
+  double loss(const PackedRows& rows);
+  void load(std::span<const double> parameters);
+  void set_tau(double tau) { loss_.descended.values[0] = tau; }
+
+  /// Throws c10::ValueError unless Levenberg-Marquardt can train this network with this loss.
+  static void check_least_squares(const Architecture& architecture, const TrainingLoss& loss);
+
+ private:
+  struct MeanLoss {
+    double value;
+    double gradient_scale;  // turns the gradient sums into the gradient
+  };
+
+  /// Runs of tiles whose results are added in order.
+  [[nodiscard]] std::int64_t count_chunks(const PackedRows& rows) const;
+  [[nodiscard]] double count_terms(const PackedRows& rows) const;
+  template <class Visit>
+  cpu::Totals sum_over_tiles(const PackedRows& rows, bool with_gradient, Visit visit);
+  MeanLoss mean_loss(const PackedRows& rows, bool with_gradient, double& offset);
+  TilePass& pass_of(std::int64_t first_chunk);
+
+  Layout layout_;
+  TrainingLoss loss_;
+  const PackedRows& training_;
+  std::vector<float> parameters_;
+  std::vector<std::unique_ptr<TilePass>> passes_;  // per thread, at its first chunk
+  std::vector<cpu::Totals> totals_;                // per chunk
+  cpu::AlignedBuffer<float> sums_;                 // per chunk
+  // Each evaluation of log_exp starts from the last one's offset, which nearly always still serves.
+  double training_offset_ = 0;
+  double other_offset_ = 0;
+};
+
+}  // namespace losskit::train

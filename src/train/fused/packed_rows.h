@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "kernels/cpu/aligned_buffer.h"
+#include "kernels/cpu/layer.h"
+#include "model/scaling.h"
+
+namespace losskit::train {
+
+/// Raw features and coded targets, with the scaling to apply to each.
+struct Table {
+  MatrixView features;
+  MatrixView targets;
+  Scaling feature_scaling;
+  Scaling target_scaling;
+};
+
+/// Some rows of a table, standardised and laid out as the tiles of planes that the kernels take.
+class PackedRows {
+ public:
+  /// An odd number of vectors, so that the planes do not compete for the same cache sets.
+  static constexpr std::int64_t kTileRows = 15 * cpu::kRowMultiple;
+
+  struct Tile {
+    cpu::TileShape shape;
+    float* features;
+    float* targets;
+  };
+
+  /// Reuses the memory of the last packing if it is large enough.
+  void pack(const Table& table, std::span<const std::int64_t> rows);
+
+  [[nodiscard]] std::int64_t samples() const { return samples_; }
+  [[nodiscard]] std::int64_t tiles() const { return (samples_ + kTileRows - 1) / kTileRows; }
+  [[nodiscard]] Tile tile(std::int64_t index) const;
+
+ private:
+  std::int64_t samples_ = 0;
+  std::int64_t features_ = 0;
+  std::int64_t outputs_ = 0;
+  cpu::AlignedBuffer<float> planes_;
+};
+
+}  // namespace losskit::train

@@ -1,0 +1,83 @@
+// A model bound to its data, as the training loop sees it. There is one kind per engine.
+#pragma once
+
+#include <ATen/core/Tensor.h>
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "losskit/mlp.h"
+#include "model/architecture.h"
+#include "model/scaling.h"
+#include "train/objective.h"
+#include "train/score.h"
+#include "train/split.h"
+#include "train/training_loss.h"
+
+namespace losskit::train {
+
+/// Some rows of checked data. Targets are labels [N] or regression targets [N, outputs].
+struct Examples {
+  at::Tensor features{};
+  at::Tensor targets{};
+  Rows rows{};
+};
+
+struct Task {
+  Examples training;
+  Examples validation;  // may have no rows
+  Output output;
+  std::int64_t outputs;
+  TrainingLoss loss;
+  Scaling target_scaling;
+};
+
+class Learner {
+ public:
+  virtual ~Learner() = default;
+
+  /// The loss on all training rows. Evaluating it loads the parameters.
+  virtual Objective& objective() = 0;
+  /// Draws the model's random numbers, such as dropout's, afresh for the objective. Returns whether
+  /// that changes the objective.
+  virtual bool resample() { return false; }
+  [[nodiscard]] virtual std::vector<double> parameter_vector() const = 0;
+  virtual void load(std::span<const double> parameters) = 0;
+
+  /// What torch::optim is to update.
+  [[nodiscard]] virtual std::vector<at::Tensor> parameters() const = 0;
+  /// The rest of the model's state, such as running statistics.
+  [[nodiscard]] virtual std::vector<at::Tensor> buffers() const { return {}; }
+  /// Sets the gradients of `parameters()` from these places among the training rows, and returns
+  /// the loss.
+  virtual double backward(std::span<const std::int64_t> batch) = 0;
+
+  /// Changes the τ of a loss that is descended as log_exp.
+  virtual void set_tau(double tau) = 0;
+
+  virtual Score validate() = 0;
+  /// Leaves the parameters in the user's model.
+  virtual void publish() {}
+};
+
+struct ModuleFunctions {
+  /// Applied once to the features.
+  std::function<at::Tensor(const at::Tensor&)> prepare;
+  std::function<at::Tensor(const at::Tensor&)> logits;
+};
+
+std::unique_ptr<Learner> make_autograd_learner(torch::nn::Module& module, ModuleFunctions functions,
+                                               const Task& task, std::uint64_t seed);
+
+std::unique_ptr<Learner> make_fused_learner(MlpImpl& model, const Task& task);
+
+Architecture architecture_of(const MlpImpl& model);
+
+/// Tensors as one vector of doubles, and back.
+std::vector<double> flatten(const std::vector<at::Tensor>& tensors);
+void unflatten(std::span<const double> values, const std::vector<at::Tensor>& tensors);
+
+}  // namespace losskit::train

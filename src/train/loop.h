@@ -1,0 +1,14 @@
+// The epochs of `fit`: optimiser, validation, early stopping and the callback.
+#pragma once
+
+#include "losskit/fit.h"
+#include "train/learner.h"
+
+namespace losskit::train {
+
+/// Checks the options that need no data, and settles Optimizer::automatic.
+Optimizer check_options(const FitOptions& options);
+
+FitResult run_epochs(Learner& learner, const Task& task, const FitOptions& options);
+
+}  // namespace losskit::train

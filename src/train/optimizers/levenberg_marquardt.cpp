@@ -1,0 +1,70 @@
+#include "train/optimizers/levenberg_marquardt.h"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+namespace losskit::train {
+namespace {
+
+constexpr double kEasing = 1.0 / 3;
+constexpr double kTightening = 2;
+constexpr double kLeastDamping = 1e-12;
+constexpr double kMostDamping = 1e8;
+
+}  // namespace
+
+LevenbergMarquardt::LevenbergMarquardt(LeastSquaresObjective& objective, std::vector<double> start)
+    : FullBatchOptimizer(objective, std::move(start)),
+      objective_(objective),
+      direction_(current().parameters.size()),
+      curvature_(direction_.size() * direction_.size()),
+      cholesky_(curvature_.size()) {}
+
+bool LevenbergMarquardt::solve(double damping) {
+  const std::size_t size = direction_.size();
+  const auto row = [&](std::size_t i) { return std::span(cholesky_).subspan(i * size, size); };
+  for (std::size_t i = 0; i < size; ++i) {
+    for (std::size_t j = 0; j < i; ++j) {
+      row(i)[j] = (curvature_[i * size + j] - dot(row(i).first(j), row(j))) / row(j)[j];
+    }
+    const double pivot = curvature_[i * size + i] + damping - dot(row(i).first(i), row(i));
+    if (!(pivot > 0)) {
+      return false;
+    }
+    row(i)[i] = std::sqrt(pivot);
+    direction_[i] = (current().gradient[i] - dot(row(i).first(i), direction_)) / row(i)[i];
+  }
+  for (std::size_t i = size; i-- > 0;) {
+    direction_[i] /= row(i)[i];
+    for (std::size_t j = 0; j < i; ++j) {
+      direction_[j] -= row(i)[j] * direction_[i];
+    }
+  }
+  return true;
+}
+
+bool LevenbergMarquardt::step() {
+  if (stalled_) {
+    return false;
+  }
+  objective_.curvature(current().parameters, curvature_);
+  const std::size_t size = direction_.size();
+  double mean_diagonal = 0;
+  for (std::size_t i = 0; i < size; ++i) {
+    mean_diagonal += curvature_[i * size + i] / static_cast<double>(size);
+  }
+  while (relative_damping_ < kMostDamping) {
+    if (solve(relative_damping_ * mean_diagonal) &&
+        try_step(direction_, -1).value < current().value) {
+      accept();
+      relative_damping_ = std::max(relative_damping_ * kEasing, kLeastDamping);
+      return true;
+    }
+    relative_damping_ *= kTightening;
+  }
+  stalled_ = true;
+  return false;
+}
+
+}  // namespace losskit::train

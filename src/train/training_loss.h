@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include "formula/spec.h"
+#include "losskit/network.h"
+
+namespace losskit::train {
+
+/// The form of a loss that training descends. The exponential losses overflow, or lose their
+/// gradient, at the papers' own parameters; log_exp has the same minimiser and does neither.
+struct TrainingLoss {
+  /// Throws c10::ValueError if the loss does not suit the output layer.
+  TrainingLoss(std::string_view text, Output output, std::int64_t outputs);
+
+  /// The mean shifted value of the loss that was asked for, given that of the one descended.
+  [[nodiscard]] double reported(double descended_value) const;
+
+  /// Whether it is log_exp with τ < 0.
+  [[nodiscard]] bool plays_down_errors() const {
+    return descended.loss != nullptr && descended.loss->family == formula::Family::log_mean &&
+           descended.values[0] < 0;
+  }
+
+  formula::Spec asked;
+  formula::Spec descended;
+  bool term_per_output;  // rather than per sample
+};
+
+}  // namespace losskit::train

@@ -1,0 +1,123 @@
+"""Times a study beside the same procedure in JAX and in torch. Needs jax."""
+
+import argparse
+import functools
+import itertools
+import statistics
+import time
+
+import jax
+import torch
+from study_peers import draw_networks, jax_form, torch_batched, torch_loop
+from timing import median_seconds
+
+# Rows (half of them train), the widths of the layers, networks and epochs.
+STANDARD = [
+    (178, (13, 3, 3), 100, 200),
+    (569, (30, 4, 1), 100, 200),
+    (990, (10, 20, 11), 100, 200),
+    (4601, (57, 6, 1), 100, 200),
+]
+FURTHER = [
+    (2000, (20, 16, 16, 16, 16, 5), 20, 200),
+    (4000, (64, 128, 128, 10), 4, 100),
+    (10000, (20, 16, 3), 4, 200),
+    (100000, (20, 16, 3), 4, 200),
+]
+
+
+def synthetic(rows, widths):
+    """Overlapping Gaussian classes, so that training stays busy to the last epoch."""
+    classes = max(widths[-1], 2)
+    labels = torch.arange(rows) % classes
+    centres = 2 / widths[0] ** 0.5 * torch.randn(classes, widths[0])
+    return centres[labels] + torch.randn(rows, widths[0]), labels
+
+
+def seconds_of(function):
+    start = time.perf_counter()
+    function()
+    return time.perf_counter() - start
+
+
+def best_jax_form(networks, epochs):
+    choices = itertools.product(["vmap", "map"], [False, True], [False, True])
+    forms = {choice: jax_form(networks, epochs, *choice) for choice in choices}
+    for form in forms.values():
+        form()
+    best = min(forms, key=lambda choice: min(seconds_of(forms[choice]) for _ in range(2)))
+    name = best[0] + ", samples last" * best[1] + ", per core" * best[2]
+    return name, forms[best]
+
+
+def count_flops(result, rows, widths, networks, epochs):
+    """Of the matrix products alone. The test rows are left out: rejected steps skip them."""
+    products = [2 * inputs * outputs for inputs, outputs in itertools.pairwise(widths)]
+    assert result["failed"] == 0
+    return networks * epochs * rows / 2 * (3 * sum(products) - products[0])
+
+
+def measure(rows, widths, networks, epochs):
+    torch.manual_seed(0)
+    features, labels = synthetic(rows, widths)
+    ours = functools.partial(
+        torch.ops.losskit.study,
+        features,
+        labels,
+        ["mse"],
+        [widths[1:-1]],
+        protocol="swap",
+        repeats=networks // 2,
+        epochs=epochs,
+        initialization="small",
+    )
+    drawn = draw_networks(features, labels, widths, networks)
+    form, in_jax = best_jax_form(drawn, epochs)
+    contenders = {
+        "losskit": ours,
+        "jax": in_jax,
+        "batched": functools.partial(torch_batched, *drawn, epochs=epochs),
+        "loop": functools.partial(torch_loop, *drawn, epochs=epochs),
+    }
+    result = ours()
+    for name in "jax", "batched", "loop":
+        error = float(contenders[name]().min())
+        assert abs(error - result["error"].item()) < 0.05, (
+            f"{name} gives {error}: {result['error']}"
+        )
+    times = median_seconds(contenders, rounds=3, seconds_per_round=0.3)
+    return times, form, count_flops(result, rows, widths, networks, epochs)
+
+
+def report(workloads):
+    print("| rows, layers | networks × epochs | losskit | GFLOP/s | best JAX | its form", end="")
+    print(" | torch, batched | torch, loop |\n" + "| --- " * 8 + "|")
+    leads = []
+    for rows, widths, networks, epochs in workloads:
+        times, form, flops = measure(rows, widths, networks, epochs)
+        ours, *peers = times.values()
+        leads.append([peer / ours for peer in peers])
+        in_jax, *in_torch = (f"{1e3 * peer:.0f} ({peer / ours:.1f}×)" for peer in peers)
+        cells = [f"{rows}, {'-'.join(map(str, widths))}", f"{networks} × {epochs}"]
+        cells += [f"{1e3 * ours:.1f}", f"{flops / ours / 1e9:.0f}", in_jax, form, *in_torch]
+        print("|", " | ".join(cells), "|", flush=True)
+    means = [f"{statistics.geometric_mean(column):.1f}×" for column in zip(*leads, strict=True)]
+    print(f"| geometric mean | | | | {means[0]} | | {means[1]} | {means[2]} |\n")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("library", help="the path of liblosskit.so")
+    parser.add_argument("--standard-only", action="store_true")
+    options = parser.parse_args()
+    torch.ops.load_library(options.library)
+    jax.config.update("jax_num_cpu_devices", torch.get_num_threads())
+    print(f"torch {torch.__version__}, JAX {jax.__version__}, {torch.get_num_threads()} threads")
+    print("Times are in milliseconds, with losskit's lead in brackets.\n")
+    report(STANDARD)
+    if not options.standard_only:
+        report(FURTHER)
+
+
+if __name__ == "__main__":
+    main()

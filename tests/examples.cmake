@@ -1,0 +1,30 @@
+# Runs the examples as a user would.
+set(example_data "${PROJECT_SOURCE_DIR}/examples/data")
+set(demo_model "${CMAKE_CURRENT_BINARY_DIR}/thyroid.pt")
+
+add_test(NAME demo COMMAND demo "${example_data}/new_thyroid.csv" "${demo_model}")
+set_tests_properties(demo PROPERTIES FIXTURES_SETUP demo_model)
+
+add_test(NAME serve COMMAND serve "${demo_model}" 139 16.4 3.8 1.1 -0.2)
+set_tests_properties(serve PROPERTIES FIXTURES_REQUIRED demo_model PASS_REGULAR_EXPRESSION "^Hyper ")
+
+add_test(NAME reproduce COMMAND reproduce "${example_data}")
+
+set(prefix "${CMAKE_CURRENT_BINARY_DIR}/installed")
+add_test(NAME install COMMAND "${CMAKE_COMMAND}" --install "${PROJECT_BINARY_DIR}" --prefix "${prefix}")
+set_tests_properties(install PROPERTIES FIXTURES_SETUP installed)
+
+function(losskit_add_consumer_test name)
+  add_test(NAME ${name} COMMAND "${CMAKE_CTEST_COMMAND}"
+    --build-and-test "${PROJECT_SOURCE_DIR}/examples/consumer" "${CMAKE_CURRENT_BINARY_DIR}/${name}"
+    --build-generator "${CMAKE_GENERATOR}" --build-noclean
+    --build-options "-DCMAKE_CXX_COMPILER=${CMAKE_CXX_COMPILER}" ${ARGN}
+    --test-command consumer)
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT CMAKE_BUILD_PARALLEL_LEVEL=2)
+endfunction()
+
+losskit_add_consumer_test(consumer_find_package "-DCMAKE_PREFIX_PATH=${prefix}"
+                          "-DLOSSKIT_TORCH_ROOT=${losskit_torch_root}")
+set_tests_properties(consumer_find_package PROPERTIES FIXTURES_REQUIRED installed)
+losskit_add_consumer_test(consumer_add_subdirectory "-DLOSSKIT_SOURCE=${PROJECT_SOURCE_DIR}"
+                          "-DLOSSKIT_TORCH_ROOT=${losskit_torch_root}")

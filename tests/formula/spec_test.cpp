@@ -1,0 +1,33 @@
+#include "formula/spec.h"
+
+#include "support/checks.h"
+
+namespace losskit::test {
+namespace {
+
+using formula::parse_spec;
+
+TEST(Spec, FillsInDefaultsAndTakesAnyOrder) {
+  EXPECT_EQ(parse_spec("cauchy").values[0], 2.3849);
+  EXPECT_EQ(parse_spec("exp:tau=-1e-1").values[0], -0.1);
+  EXPECT_EQ(parse_spec(" moller : shifted=true, beta = +2 ,alpha=.5").values,
+            (formula::Values{0.5, 2, 1, 0}));
+  EXPECT_EQ(parse_spec("ce").loss, nullptr);
+}
+
+TEST(Spec, NamesWhatIsWrong) {
+  const auto parsing = [](const char* text) { return [text] { parse_spec(text); }; };
+  EXPECT_TRUE(fails_naming({"'cauchi'", "cauchy", "ce"}, parsing("cauchi")));
+  EXPECT_TRUE(fails_naming({"''", "mse"}, parsing("")));
+  EXPECT_TRUE(fails_naming({"tau is required"}, parsing("exp")));
+  EXPECT_TRUE(fails_naming({"'t'", "takes tau"}, parsing("exp:t=2")));
+  EXPECT_TRUE(fails_naming({"'2x'", "number"}, parsing("exp:tau=2x")));
+  EXPECT_TRUE(fails_naming({"number"}, parsing("exp:tau")));
+  EXPECT_TRUE(fails_naming({"twice"}, parsing("exp:tau=2,tau=3")));
+  EXPECT_TRUE(fails_naming({"tau=0", "non-zero"}, parsing("exp:tau=0")));
+  EXPECT_TRUE(fails_naming({"takes none"}, parsing("mse:c=1")));
+  EXPECT_TRUE(fails_naming({"no parameters"}, parsing("ce:c=1")));
+}
+
+}  // namespace
+}  // namespace losskit::test

@@ -1,0 +1,51 @@
+// A reduced loss allocates one input-sized buffer per gradient, and nothing else of any size.
+#include <c10/core/CPUAllocator.h>
+
+#include "support/every_loss.h"
+
+namespace losskit::test {
+namespace {
+
+/// While it lives, counts the bytes of all tensors that are allocated.
+class CountingAllocator final : public c10::Allocator {
+ public:
+  CountingAllocator() { c10::SetCPUAllocator(this); }
+  ~CountingAllocator() override { c10::SetCPUAllocator(original_); }
+  CountingAllocator(const CountingAllocator&) = delete;
+  CountingAllocator& operator=(const CountingAllocator&) = delete;
+
+  c10::DataPtr allocate(std::size_t size) override {
+    bytes += size;
+    return original_->allocate(size);
+  }
+  void copy_data(void* to, const void* from, std::size_t count) const override {
+    default_copy_data(to, from, count);
+  }
+
+  std::size_t bytes = 0;
+
+ private:
+  c10::Allocator* original_ = c10::GetCPUAllocator();
+};
+
+TEST_P(EveryLoss, AllocatesOnlyTheGradients) {
+  constexpr std::size_t kScalars = 256;
+  for (const torch::Dtype type : {torch::kFloat, torch::kHalf, torch::kBFloat16}) {
+    for (const Tensor& weight : {Tensor(), by_row(torch::rand(5000) > 0.5)}) {
+      for (const int gradients : {0, 1, 2}) {
+        const Tensor y = random({4, 5000}, type).t().requires_grad_(gradients >= 1);
+        const Tensor t = random({5000, 4}, type).requires_grad_(gradients >= 2);
+        CountingAllocator allocator;
+        const Tensor value = call(y, t, {.weight = weight});
+        if (gradients > 0) {
+          (3 * value).backward();
+        }
+        EXPECT_GE(allocator.bytes, gradients * y.nbytes());
+        EXPECT_LE(allocator.bytes, gradients * y.nbytes() + kScalars) << type << ", " << gradients;
+      }
+    }
+  }
+}
+
+}  // namespace
+}  // namespace losskit::test

@@ -1,0 +1,191 @@
+#include <thread>
+
+#include "study/statistics.h"
+#include "support/data.h"
+
+namespace losskit::test {
+namespace {
+
+StudyResult study_thyroid(const StudyOptions& options) {
+  return study(thyroid().features, thyroid().labels, options);
+}
+
+void expect_identical(const StudyRow& a, const StudyRow& b) {
+  EXPECT_EQ(a.errors, b.errors);
+  EXPECT_EQ(a.test_error_curve, b.test_error_curve);
+  EXPECT_EQ(a.training_loss_curve, b.training_loss_curve);
+}
+
+TEST(Study, ReproducesThePapersHeadline) {
+  const StudyResult result = study_thyroid(
+      {.losses = {"mse", "ce", "exp:tau=0.1"}, .hidden = {{4}}, .protocol = Protocol::swap});
+  // Silva et al., table 2.
+  EXPECT_NEAR(result.rows[0].error, 0.0423, 0.005);
+  EXPECT_NEAR(result.rows[1].error, 0.0407, 0.005);
+  EXPECT_NEAR(result.rows[2].error, 0.0321, 0.005);
+  EXPECT_LT(result.rows[2].error, 0.85 * result.rows[0].error);
+  EXPECT_EQ(result.best, 2);
+}
+
+TEST(Study, RowsAreInOrderAndAgreeWithTheirCurves) {
+  for (const Protocol protocol : {Protocol::holdout, Protocol::swap}) {
+    const StudyResult result = study_thyroid({.losses = {"l2", "smf"},
+                                              .hidden = {{2}, {4, 3}, {}},
+                                              .protocol = protocol,
+                                              .repeats = 9,
+                                              .epochs = 40});
+    ASSERT_EQ(result.rows.size(), 6);
+    EXPECT_EQ(result.rows[4].loss, "smf");
+    EXPECT_EQ(result.rows[4].hidden, (std::vector<std::int64_t>{4, 3}));
+    const StudyRow& best = result.rows[result.best];
+    for (const StudyRow& row : result.rows) {
+      const auto& decisive =
+          protocol == Protocol::swap ? row.test_error_curve : row.validation_error_curve;
+      ASSERT_EQ(decisive.size(), 40);
+      EXPECT_EQ(row.epoch, std::ranges::min_element(decisive) - decisive.begin() + 1);
+      const Tensor errors = torch::tensor(row.errors, torch::kDouble);
+      EXPECT_NEAR(row.error, number(errors.mean()), 1e-12);
+      EXPECT_NEAR(row.std, number(errors.std()), 1e-12);
+      EXPECT_GE(row.error, best.error);
+      EXPECT_EQ(row.failed, 0);
+      if (protocol == Protocol::holdout && row.error != best.error) {
+        const Tensor differences = errors - torch::tensor(best.errors, torch::kDouble);
+        const double t = number(differences.mean() / (differences.var() * (1.0 / 9 + 0.5)).sqrt());
+        EXPECT_NEAR(row.p_value, studies::two_sided_p_value(t, 8), 1e-9);
+      }
+    }
+    EXPECT_EQ(best.p_value, 1);
+  }
+}
+
+TEST(Study, LossesShareSplitsAndInitialWeights) {
+  // The descent does not depend on the loss's scale, so these two must take the same steps.
+  const StudyResult result =
+      study_thyroid({.losses = {"mse", "ce", "l2"}, .hidden = {{3}}, .repeats = 5, .epochs = 50});
+  EXPECT_EQ(result.rows[0].test_error_curve, result.rows[2].test_error_curve);
+  expect_identical(
+      result.rows[1],
+      study_thyroid({.losses = {"ce"}, .hidden = {{3}}, .repeats = 5, .epochs = 50}).rows[0]);
+  EXPECT_NE(
+      result.rows[1].errors,
+      study_thyroid({.losses = {"ce"}, .hidden = {{3}}, .repeats = 5, .epochs = 50, .seed = 1})
+          .rows[0]
+          .errors);
+}
+
+TEST(Study, IsBitIdenticalForAnyNumberOfThreads) {
+  torch::manual_seed(0);
+  const Tensor x = torch::randn({6000, 20});
+  const Tensor y = (x.select(1, 0) * x.select(1, 1) > 0).to(torch::kInt) * 2 - 1;
+  const StudyOptions options{
+      .losses = {"exp:tau=0.1", "ce", "smf"}, .hidden = {{20}}, .repeats = 2, .epochs = 20};
+  const StudyResult first = study(x, y, options);
+  for (const int threads : {1, 3, 7}) {  // with 7, the networks take turns and share out their rows
+    const ThreadCount count(threads);
+    const StudyResult other = study(x, y, options);
+    for (std::size_t i = 0; i < first.rows.size(); ++i) {
+      expect_identical(other.rows[i], first.rows[i]);
+    }
+  }
+}
+
+TEST(Study, RegressionErrorsAreInTheTargetsUnits) {
+  torch::manual_seed(0);
+  const Tensor x = torch::randn({2000, 2});
+  const Tensor y = 1000 + 100 * x + torch::randn({2000, 2}) * torch::tensor({3.F, 4.F});
+  for (const Optimizer optimizer :
+       {Optimizer::adaptive, Optimizer::lbfgs, Optimizer::levenberg_marquardt}) {
+    const StudyResult result = study(
+        x, y,
+        {.losses = {"huber"}, .hidden = {{}}, .repeats = 5, .epochs = 60, .optimizer = optimizer});
+    EXPECT_NEAR(result.rows[0].error, std::sqrt((9 + 16) / 2.0), 0.1);
+  }
+}
+
+TEST(Study, GroupsStopCopiesFromLeaking) {
+  torch::manual_seed(0);
+  const Tensor groups = torch::arange(800) % 80;
+  const Tensor x = torch::randn({80, 20}).index_select(0, groups);
+  StudyOptions options{.losses = {"ce"}, .hidden = {{16}}, .repeats = 20, .epochs = 100};
+  EXPECT_LT(study(x, groups % 2, options).rows[0].error, 0.05);
+  options.groups = groups;
+  EXPECT_GT(study(x, groups % 2, options).rows[0].error, 0.3);
+}
+
+TEST(Study, FailedNetworksAreCountedAndKept) {
+  const Tensor labels = torch::arange(60) % 2;
+  // d is about 2 at the start, and 2¹⁰²⁴ overflows.
+  const StudyResult result =
+      study(labels.unsqueeze(1), labels,
+            {.losses = {"smf:gamma=1024", "smf"}, .hidden = {{2}}, .repeats = 7, .epochs = 30});
+  EXPECT_EQ(result.rows[0].failed, 7);
+  EXPECT_EQ(result.rows[0].errors.size(), 7);
+  EXPECT_GT(result.rows[0].error, 0.2);
+  EXPECT_EQ(result.rows[1].failed, 0);
+  EXPECT_EQ(result.best, 1);
+}
+
+TEST(Study, ReportsProgressOnTheCallingThread) {
+  std::vector<std::int64_t> done;
+  const auto on_progress = [&, caller = std::this_thread::get_id()](const StudyProgress& progress) {
+    EXPECT_EQ(std::this_thread::get_id(), caller);
+    EXPECT_EQ(progress.networks, 40);
+    done.push_back(progress.networks_done);
+    return true;
+  };
+  EXPECT_FALSE(
+      study_thyroid(
+          {.losses = {"mse", "ce"}, .hidden = {{3}}, .repeats = 20, .on_progress = on_progress})
+          .cancelled);
+  EXPECT_TRUE(std::ranges::is_sorted(done));
+  EXPECT_EQ(done.front(), 0);
+  EXPECT_EQ(done.back(), 40);
+}
+
+TEST(Study, CancellingKeepsTheCompleteRepeats) {
+  StudyOptions options{.losses = {"mse", "ce"}, .hidden = {{20}}, .repeats = 20000, .epochs = 200};
+  options.on_progress = [](const StudyProgress& progress) { return progress.networks_done < 50; };
+  const StudyResult partial = study_thyroid(options);
+  ASSERT_TRUE(partial.cancelled);
+  ASSERT_GT(partial.repeats, 0);
+  options.repeats = partial.repeats;
+  options.on_progress = nullptr;
+  expect_identical(partial.rows[1], study_thyroid(options).rows[1]);
+
+  options.on_progress = [](const StudyProgress&) { return false; };
+  EXPECT_TRUE(study_thyroid(options).rows.empty());
+  options.repeats = 20000;
+  options.on_progress = [](const StudyProgress& progress) {
+    TORCH_CHECK(progress.networks_done == 0, "from the callback");
+    return true;
+  };
+  EXPECT_TRUE(fails_naming({"from the callback"}, [&] { study_thyroid(options); }));
+}
+
+TEST(Study, NamesWhatIsWrong) {
+  const auto studying = [](const StudyOptions& options) {
+    return [options] { study_thyroid(options); };
+  };
+  EXPECT_TRUE(fails_naming({"GB", "limit"},
+                           studying({.losses = {"mse"}, .hidden = {{2}}, .repeats = 1LL << 62})));
+  EXPECT_TRUE(fails_naming({"GB", "limit"},
+                           studying({.losses = {"mse"}, .hidden = {{2}}, .epochs = 1LL << 40})));
+  EXPECT_TRUE(fails_naming({"losses is empty"}, studying({.hidden = {{2}}})));
+  EXPECT_TRUE(fails_naming({"hidden", "is 0"}, studying({.losses = {"mse"}, .hidden = {{2, 0}}})));
+  EXPECT_TRUE(
+      fails_naming({"tau is required"}, studying({.losses = {"mse", "exp"}, .hidden = {{2}}})));
+  EXPECT_TRUE(fails_naming(
+      {"only 2 group"},
+      studying({.losses = {"mse"}, .hidden = {{2}}, .groups = torch::arange(215) % 2})));
+  EXPECT_TRUE(
+      fails_naming({"groups", "215"},
+                   studying({.losses = {"mse"}, .hidden = {{2}}, .groups = torch::arange(3)})));
+  const StudyOptions options{.losses = {"mse"}, .hidden = {{2}}};
+  EXPECT_TRUE(fails_naming({"single class"},
+                           [&] { study(thyroid().features, 0 * thyroid().labels, options); }));
+  EXPECT_TRUE(fails_naming({"NaN", "row 0"},
+                           [&] { study(kNan * thyroid().features, thyroid().labels, options); }));
+}
+
+}  // namespace
+}  // namespace losskit::test
