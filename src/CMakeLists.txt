@@ -63,7 +63,7 @@ function(losskit_add_instruction_set name)
   target_link_libraries(losskit_${name} PRIVATE losskit_internal)
   target_compile_definitions(losskit_${name} PRIVATE LOSSKIT_ISA=${name})
   target_compile_options(losskit_${name} PRIVATE
-    -O2 -ffp-contract=fast -fno-math-errno -fno-trapping-math ${ARGN})
+    -O2 -ffp-contract=fast -fno-math-errno -fno-trapping-math -fno-tree-slp-vectorize ${ARGN})
   set(losskit_objects ${losskit_objects} $<TARGET_OBJECTS:losskit_${name}> PARENT_SCOPE)
 endfunction()
 

@@ -46,24 +46,23 @@ Splitter::Splitter(std::int64_t rows, std::span<const std::int64_t> labels,
 
 /// A random order of the units in which every stretch holds the classes in proportion.
 Rows Splitter::interleave_strata(Random& random) const {
-  if (strata_.size() == 1) {
-    Rows order = strata_.front();
-    random.shuffle(order);
-    return order;
-  }
-  std::vector<std::pair<double, std::int64_t>> placed;
-  placed.reserve(units());
+  // Each class is laid evenly over [0, units), from a random start. A counting sort merges them.
+  Rows place_of(units());
+  Rows first_at(units() + 1, 0);
   for (Rows stratum : strata_) {
     random.shuffle(stratum);
+    const double spacing = static_cast<double>(units()) / static_cast<double>(stratum.size());
     double rank = random.uniform();
     for (const std::int64_t unit : stratum) {
-      placed.emplace_back(rank++ / static_cast<double>(stratum.size()), unit);
+      place_of[unit] = std::min(static_cast<std::int64_t>(rank++ * spacing), units() - 1);
+      ++first_at[place_of[unit] + 1];
     }
   }
-  std::sort(placed.begin(), placed.end());
-  Rows order(placed.size());
-  std::transform(placed.begin(), placed.end(), order.begin(),
-                 [](auto entry) { return entry.second; });
+  std::partial_sum(first_at.begin(), first_at.end(), first_at.begin());
+  Rows order(units());
+  for (std::int64_t unit = 0; unit < units(); ++unit) {
+    order[first_at[place_of[unit]]++] = unit;
+  }
   return order;
 }
 

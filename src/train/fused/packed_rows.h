@@ -20,8 +20,8 @@ struct Table {
 /// Some rows of a table, standardised and laid out as the tiles of planes that the kernels take.
 class PackedRows {
  public:
-  /// An odd number of vectors, so that the planes do not compete for the same cache sets.
-  static constexpr std::int64_t kTileRows = 15 * cpu::kRowMultiple;
+  /// Long enough to repay the sums across lanes that end each weight's gradient.
+  static constexpr std::int64_t kTileRows = 16 * cpu::kRowMultiple;
 
   struct Tile {
     cpu::TileShape shape;

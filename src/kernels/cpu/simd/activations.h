@@ -11,21 +11,21 @@
 
 namespace losskit::cpu::LOSSKIT_ISA {
 
+using formula::at_least;
+
 struct Activated {
   Floats value;
   Floats slope;
 };
 
-/// Within 5e-7 of the true value, relatively.
+/// Within 4e-7 of the true value, relatively, and never beyond ±1. The coefficients are the minimax
+/// rational fit of tanh(x)/x in x² for |x| <= 8.
 inline Activated tanh_unit(Floats x) {
-  using F = Format<float>;
-  // tanh has rounded to ±1 by 9, so e = exp(2x) - 1 needs none of the care for extremes.
-  x = formula::within(x, 9.0);
-  const Floats rounded = x * (2 * std::numbers::log2e) + F::kRounder;
-  const Floats power = power_of_two(rounded);
-  const Floats rest = small_expm1((x + x) - (rounded - F::kRounder) * std::numbers::ln2);
-  const Floats e = power * rest + (power - 1);
-  const Floats value = e / (e + 2);
+  x = formula::within(x, 8.0);
+  const Floats u = x * x;
+  const Floats above = 1 + u * (0.134467949 + u * (0.00357431287 + u * (2.19391168e-05 + u * 1.52924505e-08)));
+  const Floats below = 1 + u * (0.467801242 + u * (0.0261748021 + u * (0.000341571787 + u * 8.54769012e-07)));
+  const Floats value = x * above / below;
   return {value, 1 - value * value};
 }
 
@@ -35,7 +35,7 @@ inline Activated sigmoid_unit(Floats x) {
 }
 
 inline Activated relu_unit(Floats x) {
-  return {formula::at_least(x, 0), where(x > 0, Floats(1), 0)};
+  return {at_least(x, 0), where(x > 0, Floats(1), 0)};
 }
 
 /// x Φ(x), with Φ within 1e-7 by formula 26.2.17 of Abramowitz and Stegun.
@@ -110,7 +110,7 @@ class HeadColumn {
   /// Replaces the logits by their softmax.
   [[nodiscard]] Softmax apply_softmax() const {
     Floats largest = value(0);
-    for_each_output([&](std::int64_t k) { largest = formula::at_least(largest, value(k)); });
+    for_each_output([&](std::int64_t k) { largest = at_least(largest, value(k)); });
     const Floats normaliser = sum([&](std::int64_t k) {
       const Floats unnormalised = exp(value(k) - largest);
       set_value(k, unnormalised);
@@ -191,7 +191,7 @@ double sum_over_samples(const Head& head, Term term) {
       const Floats margin = sign * c.value(k);
       const Floats small = exp(-abs(margin));
       c.set_delta(k, -sign * where(margin > 0, small, 1) / (1 + small));
-      return formula::at_least(-margin, 0) + log1p(small);
+      return at_least(-margin, 0) + log1p(small);
     });
   });
 }

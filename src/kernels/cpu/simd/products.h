@@ -84,7 +84,7 @@ template <int kOutputs, int kVectors>
   }
 }
 
-inline void multiply(const Product& p) {
+[[gnu::flatten]] inline void multiply(const Product& p) {
   using Block = void (*)(const Product&, std::int64_t, std::int64_t);
   static constexpr auto kBlocks = []<int... I>(std::integer_sequence<int, I...>) {
     return std::array<Block, sizeof...(I)>{
@@ -158,7 +158,7 @@ template <int kOutputs>
 
 // NOLINTEND(*-avoid-c-arrays)
 
-inline void accumulate(const OuterProduct& p) {
+[[gnu::flatten]] inline void accumulate(const OuterProduct& p) {
   static constexpr auto kBlocks = []<int... I>(std::integer_sequence<int, I...>) {
     return std::array{accumulate_block<I + 1>...};
   }(std::make_integer_sequence<int, kMostOuterOutputs>{});

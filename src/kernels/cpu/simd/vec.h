@@ -35,6 +35,18 @@ using Native = typename NativeOf<T, kLanes>::Type;
 template <class T>
 using IntegerLike = std::conditional_t<sizeof(T) == 4, std::int32_t, std::int64_t>;
 
+#if defined(__AVX512F__)
+inline Native<float> minimum(Native<float> a, Native<float> b) { return _mm512_maskz_min_ps(0xffff, a, b); }
+inline Native<float> maximum(Native<float> a, Native<float> b) { return _mm512_maskz_max_ps(0xffff, a, b); }
+inline Native<double> minimum(Native<double> a, Native<double> b) { return _mm512_maskz_min_pd(0xff, a, b); }
+inline Native<double> maximum(Native<double> a, Native<double> b) { return _mm512_maskz_max_pd(0xff, a, b); }
+#elif defined(__AVX2__)
+inline Native<float> minimum(Native<float> a, Native<float> b) { return _mm256_min_ps(a, b); }
+inline Native<float> maximum(Native<float> a, Native<float> b) { return _mm256_max_ps(a, b); }
+inline Native<double> minimum(Native<double> a, Native<double> b) { return _mm256_min_pd(a, b); }
+inline Native<double> maximum(Native<double> a, Native<double> b) { return _mm256_max_pd(a, b); }
+#endif
+
 template <class T>
 struct Mask {
   Native<IntegerLike<T>> lanes;
@@ -124,6 +136,18 @@ struct Vec {
   friend Vec where(Mask<T> mask, Vec a, Vec b) { return mask.lanes ? a.lanes : b.lanes; }
   friend Vec full_like(Vec /*model*/, Vec value) { return value; }
   friend Vec abs(Vec a) { return from_bits(a.bits() & ~Vec(-0.0).bits()); }
+
+#ifdef __AVX2__
+  // These overload formula/math.h's with one instruction, which also keeps a NaN in x.
+  template <class Limit>
+  friend Vec at_most(const Vec& x, const Limit& limit) {
+    return minimum(Vec(limit).lanes, x.lanes);
+  }
+  template <class Limit>
+  friend Vec at_least(const Vec& x, const Limit& limit) {
+    return maximum(Vec(limit).lanes, x.lanes);
+  }
+#endif
 
  private:
 #if defined(__AVX512F__)
