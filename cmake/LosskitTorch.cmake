@@ -6,9 +6,11 @@
 # Sets `result` to the first directory with LibTorch's include/ and lib/ among those that the user
 # has named, then those in the remaining arguments.
 function(losskit_locate_torch result)
-  if(LOSSKIT_TORCH_ROOT AND NOT EXISTS "${LOSSKIT_TORCH_ROOT}/include/ATen/ATen.h")
-    message(FATAL_ERROR "LOSSKIT_TORCH_ROOT is ${LOSSKIT_TORCH_ROOT}, which has no include/ATen.")
-  endif()
+  foreach(named IN ITEMS ${LOSSKIT_TORCH_ROOT} $ENV{LOSSKIT_TORCH_ROOT})
+    if(NOT EXISTS "${named}/include/ATen/ATen.h")
+      message(FATAL_ERROR "LOSSKIT_TORCH_ROOT is ${named}, which has no include/ATen.")
+    endif()
+  endforeach()
   cmake_path(CONVERT "$ENV{CMAKE_PREFIX_PATH}" TO_CMAKE_PATH_LIST environment_prefixes)
   foreach(hint IN ITEMS ${LOSSKIT_TORCH_ROOT} $ENV{LOSSKIT_TORCH_ROOT} ${Torch_DIR} $ENV{Torch_DIR}
                         ${Torch_ROOT} $ENV{Torch_ROOT} ${CMAKE_PREFIX_PATH} ${environment_prefixes}

@@ -18,6 +18,7 @@ add_library(losskit_core OBJECT
   model/scaling.cpp
   train/autograd_learner.cpp
   train/data.cpp
+  train/epochs.cpp
   train/fit.cpp
   train/fused/network.cpp
   train/fused/packed_rows.cpp

@@ -48,5 +48,6 @@ foreach(capability IN LISTS narrower)
   set_tests_properties(cpp_${capability} PROPERTIES ENVIRONMENT ATEN_CPU_CAPABILITY=${capability})
 endforeach()
 
+add_subdirectory(benchmarks)
 include(examples.cmake)
 include(python.cmake)

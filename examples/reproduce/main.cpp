@@ -48,7 +48,7 @@ std::optional<LabelledTable> read_if_present(const path& folder, const std::stri
 
 void silva_set(const LabelledTable& data, const published::SilvaSet& set,
                losskit::Protocol protocol, double allowance, Tally& tally) {
-  losskit::StudyOptions options{.protocol = protocol};
+  losskit::StudyOptions options{.protocol = protocol, .narrow_gradually = false};
   for (const published::SilvaRow& row : set.rows) {
     options.losses.push_back(row.loss);
   }

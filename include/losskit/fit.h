@@ -41,7 +41,7 @@ struct FitOptions {
   std::int64_t epochs = 500;
   Optimizer optimizer = Optimizer::automatic;
   /// For zedm, and exp with τ < 0: if most rows start where the loss is flat, begins with a wider τ
-  /// and narrows it over the first half of the epochs.
+  /// and narrows it over the first half of the epochs, 250 at most.
   bool narrow_gradually = true;
 
   /// For mini-batches. By default 200 rows and Adam's rate of 0.001.
@@ -60,7 +60,8 @@ struct FitOptions {
 
   /// Of the validation split, the batches and the model's own random numbers, such as dropout's.
   std::uint64_t seed = 0;
-  /// Called after each epoch. Returning false cancels; the model keeps what it has learnt.
+  /// Called after each epoch, with the model in eval mode. Returning false cancels; the model keeps
+  /// what it has learnt.
   std::function<bool(const Epoch&)> on_epoch{};
 
   /// The activation to apply to the logits of a module other than Mlp. By default linear for

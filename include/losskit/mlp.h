@@ -56,6 +56,11 @@ class LOSSKIT_API MlpImpl : public torch::nn::Cloneable<MlpImpl> {
   [[nodiscard]] const MlpOptions& options() const { return options_; }
   [[nodiscard]] bool is_classifier() const { return options_.output != Output::linear; }
 
+  /// A change of type leaves the scaling in float64.
+  void to(at::Device device, at::ScalarType type, bool non_blocking = false) override;
+  void to(at::ScalarType type, bool non_blocking = false) override;
+  using Module::to;
+
   void reset() override;
   void pretty_print(std::ostream& stream) const override;
 

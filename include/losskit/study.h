@@ -55,6 +55,8 @@ struct StudyOptions {
   std::optional<Initialization> initialization{};
   /// Any of the full-batch ones.
   Optimizer optimizer = Optimizer::adaptive;
+  /// As in FitOptions.
+  bool narrow_gradually = true;
 
   /// Called on the calling thread: at the start, about 20 times a second, and at the end.
   /// Returning false cancels.

@@ -10,6 +10,8 @@
 #include <ATen/ops/tensor.h>
 #include <ATen/ops/zeros.h>
 
+#include <algorithm>
+#include <array>
 #include <limits>
 
 #include "formula/names.h"
@@ -105,10 +107,7 @@ at::Tensor MlpImpl::standardize(const at::Tensor& features) const {
                     "the model takes features of shape [N, ", options_.features, "], but got ",
                     features.sizes());
   check_finite(features, "features");
-  const bool narrow = features.is_floating_point() && features.scalar_type() != at::kDouble &&
-                      weights.front().scalar_type() != at::kDouble;
-  const at::ScalarType type = narrow ? at::kFloat : at::kDouble;
-  return ((features.to(type) - feature_mean.to(type)) / feature_scale.to(type))
+  return ((features.to(at::kDouble) - feature_mean) / feature_scale)
       .to(weights.front().scalar_type());
 }
 
@@ -134,6 +133,21 @@ at::Tensor MlpImpl::forward(const at::Tensor& features) const {
 
 at::Tensor MlpImpl::predict(const at::Tensor& features) const {
   return is_classifier() ? ops::favoured_class(logits(features)) : forward(features);
+}
+
+void MlpImpl::to(at::Device device, at::ScalarType type, bool non_blocking) {
+  Module::to(device, non_blocking);
+  to(type, non_blocking);
+}
+
+void MlpImpl::to(at::ScalarType type, bool non_blocking) {
+  const std::array kept{feature_mean, feature_scale, target_mean, target_scale, has_scaling};
+  std::array<at::Tensor, kept.size()> data;
+  std::ranges::transform(kept, data.begin(), &at::Tensor::detach);
+  Module::to(type, non_blocking);
+  for (std::size_t i = 0; i < kept.size(); ++i) {
+    kept[i].set_data(data[i]);
+  }
 }
 
 void MlpImpl::pretty_print(std::ostream& stream) const {

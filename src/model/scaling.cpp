@@ -1,5 +1,7 @@
 #include "model/scaling.h"
 
+#include <c10/util/Exception.h>
+
 #include <cmath>
 
 namespace losskit {
@@ -20,6 +22,8 @@ Scaling::Scaling(MatrixView matrix, std::span<const std::int64_t> rows) : Scalin
     }
     const auto count = static_cast<double>(rows.size());
     for (std::int64_t column = 0; column < matrix.columns; ++column) {
+      TORCH_CHECK_VALUE(std::isfinite(squares[column]), "column ", column,
+                        " spreads too widely to be standardised; the limit is about 1e150");
       const double shift = mean[column] / count;
       const double deviation = std::sqrt(squares[column] / count - shift * shift);
       mean[column] = origin[column] + shift;

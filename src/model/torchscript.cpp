@@ -4,6 +4,7 @@
 #include <torch/csrc/jit/api/module.h>
 #include <torch/csrc/jit/serialization/import.h>
 
+#include <locale>
 #include <sstream>
 #include <string>
 #include <vector>
@@ -27,10 +28,7 @@ def standardize(self, x: Tensor) -> Tensor:
         assert bad.size(0) == 0, (
             "features has NaN or an infinity in row {}, column {} (counting from 0)".format(
                 int(bad[0][0]), int(bad[0][1])))
-    wide = x.double()
-    if x.is_floating_point() and x.element_size() < 8 and self.weight0.element_size() < 8:
-        wide = x.float()
-    return ((wide - self.feature_mean.type_as(wide)) / self.feature_scale.type_as(wide)).type_as(self.weight0)
+    return ((x.double() - self.feature_mean) / self.feature_scale).type_as(self.weight0)
 )script";
 
 constexpr std::string_view kClassifierMethods = R"script(
@@ -75,6 +73,19 @@ std::string source_of(const MlpImpl& model) {
   return source.str();
 }
 
+/// Python could not read any other text back.
+std::vector<std::string> checked_utf8(const std::vector<std::string>& names, const char* option) {
+  const auto& utf8 =
+      std::use_facet<std::codecvt<char32_t, char8_t, std::mbstate_t>>(std::locale::classic());
+  for (std::size_t i = 0; i < names.size(); ++i) {
+    const std::u8string bytes(names[i].begin(), names[i].end());
+    std::mbstate_t state{};
+    const int valid = utf8.length(state, bytes.data(), bytes.data() + bytes.size(), bytes.size());
+    TORCH_CHECK_VALUE(valid == std::ssize(bytes), option, "[", i, "] is not valid UTF-8");
+  }
+  return names;
+}
+
 torch::jit::Module to_script(const MlpImpl& model) {
   torch::jit::Module script("__torch__.LosskitMlp");
   const auto attribute = [&](const std::string& name, const c10::IValue& value) {
@@ -86,8 +97,8 @@ torch::jit::Module to_script(const MlpImpl& model) {
   attribute("hidden", options.hidden);
   attribute("activation", std::string(name_of(options.activation)));
   attribute("output", std::string(name_of(options.output)));
-  attribute("feature_names", options.feature_names);
-  attribute("class_names", options.class_names);
+  attribute("feature_names", checked_utf8(options.feature_names, "feature_names"));
+  attribute("class_names", checked_utf8(options.class_names, "class_names"));
   for (const auto& parameter : model.named_parameters()) {
     script.register_parameter(parameter.key(), parameter.value().detach().cpu(), false);
   }

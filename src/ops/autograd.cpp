@@ -1,6 +1,7 @@
 #include "ops/autograd.h"
 
 #include <ATen/TensorSubclassLikeUtils.h>
+#include <torch/csrc/autograd/autograd.h>
 #include <torch/csrc/autograd/custom_function.h>
 
 #include <algorithm>
@@ -20,13 +21,14 @@ constexpr const char* kSettings = "settings";
 constexpr const char* kReadyGradient = "gradient";
 
 /// The input's gradient costs least in the pass that takes the value. That is of no use if backward
-/// will bring a gradient per term or has to make another pass anyway; and in float16 it would
-/// underflow before a loss scale reaches it.
+/// will bring a gradient per term or has to make another pass anyway. And in a type with less range
+/// than the one computed in, it could overflow or underflow before the incoming gradient scales it.
 bool gradient_comes_with_value(const Call& call) {
+  const at::ScalarType type = call.input.scalar_type();
   return call.reduction != Reduction::none && call.input.requires_grad() &&
          !call.target.requires_grad() && !(call.weight.defined() && call.weight.requires_grad()) &&
-         call.input.scalar_type() != at::kHalf && call.input.is_cpu() &&
-         !at::isTensorSubclassLike(call.input);
+         (type == at::kBFloat16 ? at::kFloat : type) == call.compute_type() &&
+         call.input.is_cpu() && !at::isTensorSubclassLike(call.input);
 }
 
 void save_call(AutogradContext& context, const Call& call) {
@@ -80,11 +82,12 @@ at::Tensor forward_pass(AutogradContext& context, const Call& call) {
   return std::move(results[kValue]);
 }
 
-Results backward_pass(AutogradContext& context, const formula::LossInfo& loss,
-                      const at::Tensor& upstream) {
-  const Call call = restore_call(context, loss);
+Results operand_gradients(AutogradContext& context, const Call& call, const at::Tensor& upstream) {
   const Wanted wanted{false, context.needs_input_grad(0), context.needs_input_grad(1),
                       call.weight.defined() && context.needs_input_grad(2)};
+  if (wanted == Wanted{}) {
+    return {};
+  }
   at::Tensor ready = take_ready_gradient(context);
   if (at::GradMode::is_enabled() || is_transformed(upstream)) {
     return evaluate_tensor_form(call, upstream, wanted);
@@ -102,6 +105,34 @@ Results backward_pass(AutogradContext& context, const formula::LossInfo& loss,
   return {at::Tensor(), std::move(ready)};
 }
 
+/// The formulas have no hand-written derivative in a parameter, so autograd supplies it.
+at::Tensor parameter_gradient(Call call, std::size_t index, const at::Tensor& upstream) {
+  const bool create_graph = at::GradMode::is_enabled();
+  const at::AutoGradMode with_grad(true);
+  // The alias leaves out any path to the parameter through the operands.
+  at::Tensor& parameter = call.tensor_parameters[index];
+  parameter = parameter.alias();
+  const at::Tensor value = evaluate_tensor_form(call, upstream.detach(), kValueOnly)[kValue];
+  return torch::autograd::grad({value}, {parameter}, {upstream}, create_graph, create_graph)[0];
+}
+
+/// A gradient for each argument of LossFunction::forward.
+variable_list backward_pass(AutogradContext& context, const formula::LossInfo& loss,
+                            const at::Tensor& upstream) {
+  const Call call = restore_call(context, loss);
+  Results results = operand_gradients(context, call, upstream);
+  variable_list gradients(std::make_move_iterator(results.begin() + kInputGradient),
+                          std::make_move_iterator(results.end()));
+  const std::size_t first_edge = call.weight.defined() ? 3 : 2;
+  for (std::size_t i = 0; i < call.tensor_parameters.size(); ++i) {
+    gradients.push_back(context.needs_input_grad(first_edge + i)
+                            ? parameter_gradient(call, i, upstream)
+                            : at::Tensor());
+  }
+  gradients.emplace_back();
+  return gradients;
+}
+
 }  // namespace
 
 template <class Formula>
@@ -111,16 +142,14 @@ struct LossFunction : torch::autograd::Function<LossFunction<Formula>> {
   // The tensors are in `call` too; as arguments they become the node's inputs.
   static at::Tensor forward(AutogradContext* context, const at::Tensor& /*input*/,
                             const at::Tensor& /*target*/,
-                            const std::optional<at::Tensor>& /*weight*/, const Call& call) {
+                            const std::optional<at::Tensor>& /*weight*/,
+                            at::TensorList /*parameters*/, const Call& call) {
     return forward_pass(*context, call);
   }
 
   static variable_list backward(AutogradContext* context, const variable_list& upstream) {
     static const formula::LossInfo& loss = formula::find_loss(Formula::name);
-    Results results = backward_pass(*context, loss, upstream[0]);
-    variable_list gradients(4);
-    std::move(results.begin() + kInputGradient, results.end(), gradients.begin());
-    return gradients;
+    return backward_pass(*context, loss, upstream[0]);
   }
 };
 
@@ -128,26 +157,22 @@ at::Tensor differentiable_loss(const Call& call) {
   static constexpr auto kApply = formula::AllLosses::map([]<class Formula>() {
     return +[](const Call& checked) -> at::Tensor {
       return LossFunction<Formula>::apply(checked.input, checked.target,
-                                          std::optional(checked.weight), checked);
+                                          std::optional(checked.weight),
+                                          at::TensorList(checked.tensor_parameters), checked);
     };
   });
   const auto needs_gradient = [](const at::Tensor& tensor) {
     return tensor.defined() && tensor.requires_grad() && at::GradMode::is_enabled();
   };
-  const auto any_parameter = [&](auto holds) {
-    return std::any_of(call.tensor_parameters.begin(), call.tensor_parameters.end(), holds);
+  const auto any_tensor = [&](auto holds) {
+    return holds(call.input) || holds(call.target) || holds(call.weight) ||
+           std::ranges::any_of(call.tensor_parameters, holds);
   };
-  const auto any_operand = [&](auto holds) {
-    return holds(call.input) || holds(call.target) || holds(call.weight);
-  };
-
-  // The hand-written gradients are for reverse mode and for the operands; autograd does the rest.
-  if (any_operand(is_transformed) || any_parameter(is_transformed) ||
-      any_parameter(needs_gradient)) {
+  if (any_tensor(is_transformed)) {
     return evaluate_tensor_form(call, {}, kValueOnly)[kValue];
   }
-  return any_operand(needs_gradient) ? kApply[call.loss->index()](call)
-                                     : evaluate(call, {}, kValueOnly)[kValue];
+  return any_tensor(needs_gradient) ? kApply[call.loss->index()](call)
+                                    : evaluate(call, {}, kValueOnly)[kValue];
 }
 
 }  // namespace losskit::ops

@@ -66,14 +66,17 @@ at::ScalarType result_type(const Call& call) {
   TORCH_CHECK_TYPE(c10::isFloatingType(type), call.loss->op_name(),
                    ": input or target must be floating point, but they are ",
                    call.input.scalar_type(), " and ", call.target.scalar_type());
-  const c10::DeviceType device = call.input.device().type();
+  return widened_by_autocast(type, call.input.device().type());
+}
+
+}  // namespace
+
+at::ScalarType widened_by_autocast(at::ScalarType type, c10::DeviceType device) {
   const bool widens = c10::isReducedFloatingType(type) &&
                       at::autocast::is_autocast_available(device) &&
                       at::autocast::is_autocast_enabled(device);
   return widens ? at::kFloat : type;
 }
-
-}  // namespace
 
 c10::SymDimVector Call::term_sizes() const {
   c10::SymDimVector sizes(input.sym_sizes().begin(), input.sym_sizes().end());

@@ -48,4 +48,7 @@ using Results = std::array<at::Tensor, 4>;
 /// c10::TypeError.
 void complete_call(Call& call, std::optional<std::int64_t> dim);
 
+/// The type of a loss's result: float32 for a half type under autocast.
+at::ScalarType widened_by_autocast(at::ScalarType type, c10::DeviceType device);
+
 }  // namespace losskit::ops

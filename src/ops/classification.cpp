@@ -33,9 +33,11 @@ at::Tensor classification_loss(const at::Tensor& logits, const at::Tensor& label
   const std::int64_t outputs = logits.sym_size(1).guard_int(__FILE__, __LINE__);
   const formula::Spec parsed = ops::parse_spec_for(spec, options.output, outputs);
   ops::check_labels(labels, outputs, "classification_loss");
-  const at::Tensor targets =
-      ops::code_labels(labels, outputs, options.output, logits.scalar_type());
-  return ops::loss_of_logits(logits, targets, parsed, options.output, options.reduction);
+  // In a half type the activation would saturate, and lose its gradient, at a logit of about 4.
+  const at::ScalarType wide = c10::promoteTypes(logits.scalar_type(), at::kFloat);
+  const at::Tensor targets = ops::code_labels(labels, outputs, options.output, wide);
+  return ops::loss_of_logits(logits.to(wide), targets, parsed, options.output, options.reduction)
+      .to(ops::widened_by_autocast(logits.scalar_type(), logits.device().type()));
 }
 
 TORCH_LIBRARY_FRAGMENT(losskit, library) {

@@ -18,8 +18,9 @@ at::Tensor curve(const char* name, ops::Curve which, const at::Tensor& r, std::s
   TORCH_CHECK_TYPE(
       type == at::kFloat || type == at::kDouble || type == at::kHalf || type == at::kBFloat16, name,
       ": r must be float16, bfloat16, float32 or float64, but is ", type);
-  const bool fused = r.is_cpu() && !at::isTensorSubclassLike(r) && !ops::is_transformed(r) &&
-                     !(r.requires_grad() && at::GradMode::is_enabled());
+  TORCH_CHECK_TYPE(r.layout() == at::kStrided, name, ": r must be a dense tensor");
+  const bool fused = r.is_cpu() && !r._is_zerotensor() && !at::isTensorSubclassLike(r) &&
+                     !ops::is_transformed(r) && !(r.requires_grad() && at::GradMode::is_enabled());
   return fused ? ops::curve_fused(r.resolve_neg(), spec, which)
                : ops::curve_tensor_form(r, spec, which);
 }

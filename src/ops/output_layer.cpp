@@ -14,14 +14,13 @@ namespace losskit::ops {
 namespace {
 
 at::Tensor cross_entropy_terms(const at::Tensor& logits, const at::Tensor& targets, Output output) {
-  const at::Tensor wide = logits.to(c10::promoteTypes(logits.scalar_type(), at::kFloat));
   if (output == Output::softmax) {
     // A class that is not the label adds nothing, even with a logit of -∞.
-    return -at::where(targets == 0, 0, wide.log_softmax(1)).sum(1);
+    return -at::where(targets == 0, 0, logits.log_softmax(1)).sum(1);
   }
   // (1 + tanh z)/2 is the sigmoid of 2z.
   const at::Tensor signed_scale = output == Output::tanh ? 2 * targets : 2 * targets - 1;
-  return -at::log_sigmoid(wide * signed_scale);
+  return -at::log_sigmoid(logits * signed_scale);
 }
 
 }  // namespace

@@ -31,7 +31,7 @@ at::Tensor code_labels(const at::Tensor& labels, std::int64_t outputs, Output ou
 /// as "ce", which works on the logits.
 formula::Spec parse_spec_for(std::string_view text, Output output, std::int64_t outputs);
 
-/// The loss of logits [N, outputs] against coded targets.
+/// The loss of logits [N, outputs] against coded targets, both float32 or float64.
 at::Tensor loss_of_logits(const at::Tensor& logits, const at::Tensor& targets,
                           const formula::Spec& spec, Output output, Reduction reduction);
 

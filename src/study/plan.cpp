@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <fstream>
 #include <map>
 #include <utility>
 
@@ -39,7 +40,11 @@ at::Tensor number_classes(const at::Tensor& labels) {
                     "; regression targets must be floating point");
   const at::Tensor flat = labels.detach().cpu().reshape(-1);
   train::check_several_classes(flat);
-  return std::get<1>(at::_unique(flat, /*sorted=*/true, /*return_inverse=*/true));
+  const auto [classes, numbers] = at::_unique(flat, /*sorted=*/true, /*return_inverse=*/true);
+  TORCH_CHECK_VALUE(2 * classes.numel() <= flat.numel(), "study: targets has ", classes.numel(),
+                    " classes in ", flat.numel(),
+                    " rows; for regression, give floating-point targets or a linear output");
+  return numbers;
 }
 
 /// The paper's output layer for a loss, unless the user has named one.
@@ -69,6 +74,15 @@ at::Tensor checked_groups(const at::Tensor& groups, std::int64_t rows) {
   return groups.to(at::kCPU, at::kLong).contiguous();
 }
 
+/// The machine's, or the container's if that is less.
+double memory_size() {
+  const double physical =
+      static_cast<double>(sysconf(_SC_PHYS_PAGES)) * static_cast<double>(sysconf(_SC_PAGESIZE));
+  double container = 0;
+  return std::ifstream("/sys/fs/cgroup/memory.max") >> container ? std::min(physical, container)
+                                                                 : physical;
+}
+
 /// In doubles, which cannot overflow.
 void check_memory(const Plan& plan) {
   const auto rows = static_cast<double>(plan.features.size(0));
@@ -92,8 +106,7 @@ void check_memory(const Plan& plan) {
                         static_cast<double>(plan.epochs) * sizeof(EpochRecord);
   const double needed =
       curves + coded_targets + per_thread * std::min<double>(at::get_num_threads(), networks);
-  const double limit = 0.5 * static_cast<double>(sysconf(_SC_PHYS_PAGES)) *
-                       static_cast<double>(sysconf(_SC_PAGESIZE));
+  const double limit = 0.5 * memory_size();
   const auto gigabytes = [](double bytes) { return std::round(bytes / 1e8) / 10; };
   TORCH_CHECK_VALUE(needed <= limit, "study: ", networks, " networks of ", plan.epochs,
                     " epochs need ", gigabytes(needed), " GB, of which ", gigabytes(curves),

@@ -7,6 +7,7 @@
 #include "kernels/cpu/flush_denormals.h"
 #include "train/data.h"
 #include "train/fused/network.h"
+#include "train/narrowing.h"
 #include "train/optimizers/full_batch.h"
 
 namespace losskit::studies {
@@ -53,10 +54,22 @@ Outcome Runner::train(NetworkId id, std::span<EpochRecord> records,
   const Candidate& candidate = plan_.candidates[id.candidate];
   train::FusedNetwork network(candidate.architecture, candidate.loss, training_);
   Random random = stream_of(plan_, id.repeat, 1 + id.fold);
-  const auto optimizer = train::make_full_batch_optimizer(
-      plan_.options.optimizer, network,
-      initial_parameters(candidate.architecture, candidate.initialization, random));
+  const auto start_at = [&](std::vector<double> parameters) {
+    return train::make_full_batch_optimizer(plan_.options.optimizer, network,
+                                            std::move(parameters));
+  };
+  auto optimizer =
+      start_at(initial_parameters(candidate.architecture, candidate.initialization, random));
   const double initial_loss = optimizer->current().value;
+
+  const double tau = candidate.loss.tau();
+  const auto narrowing = plan_.options.narrow_gradually && tau < 0
+                             ? train::Narrowing(tau, initial_loss, plan_.epochs)
+                             : train::Narrowing(tau);
+  if (narrowing.end() > 0) {
+    network.set_tau(narrowing.tau_at(0));
+    optimizer = start_at(optimizer->current().parameters);
+  }
 
   // An accepted step is the last one evaluated, so the network already has its parameters.
   const auto measure = [&] {
@@ -76,12 +89,16 @@ Outcome Runner::train(NetworkId id, std::span<EpochRecord> records,
       return Outcome::unfinished;
     }
     const cpu::FlushDenormals flush;
-    for (EpochRecord& slot :
-         records.subspan(done, std::min(epochs_per_check, plan_.epochs - done))) {
+    for (std::int64_t epoch = done + 1; epoch <= std::min(done + epochs_per_check, plan_.epochs);
+         ++epoch) {
+      if (narrowing.tau_at(epoch) != narrowing.tau_at(epoch - 1)) {
+        network.set_tau(narrowing.tau_at(epoch));
+        optimizer->refresh();
+      }
       if (optimizer->step()) {
         record = measure();
       }
-      slot = record;
+      records[epoch - 1] = record;
       finite = finite && std::isfinite(record.validation_error + record.test_error);
     }
   }

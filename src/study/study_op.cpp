@@ -78,7 +78,7 @@ Columns study_op(const at::Tensor& features, const at::Tensor& targets,
                  const std::optional<at::Tensor>& groups, double train_fraction,
                  std::string_view activation, std::optional<std::string_view> output,
                  std::optional<std::string_view> initialization, std::string_view optimizer,
-                 const std::optional<at::Tensor>& progress) {
+                 bool narrow_gradually, const std::optional<at::Tensor>& progress) {
   return as_columns(
       study(features, targets,
             {.losses = std::move(losses),
@@ -93,6 +93,7 @@ Columns study_op(const at::Tensor& features, const at::Tensor& targets,
              .output = parse_if_given<Output>(output, "output"),
              .initialization = parse_if_given<Initialization>(initialization, "initialization"),
              .optimizer = parse_name<Optimizer>(optimizer, "optimizer"),
+             .narrow_gradually = narrow_gradually,
              .on_progress = progress ? report_to(*progress) : nullptr}));
 }
 
@@ -103,7 +104,8 @@ TORCH_LIBRARY_FRAGMENT(losskit, library) {
       "study(Tensor features, Tensor targets, str[] losses, int[][] hidden, *, "
       "str protocol=\"holdout\", int repeats=100, int? epochs=None, int seed=0, "
       "Tensor? groups=None, float train_fraction=0.5, str activation=\"tanh\", str? output=None, "
-      "str? initialization=None, str optimizer=\"adaptive\", Tensor(a!)? progress=None) "
+      "str? initialization=None, str optimizer=\"adaptive\", bool narrow_gradually=True, "
+      "Tensor(a!)? progress=None) "
       "-> Dict(str, Tensor)",
       study_op);
 }

@@ -12,6 +12,7 @@
 #include "ops/loss_ops.h"
 #include "ops/output_layer.h"
 #include "train/learner.h"
+#include "train/modes.h"
 
 namespace losskit::train {
 namespace {
@@ -52,6 +53,7 @@ class AutogradLearner final : public Learner, public Objective {
   AutogradLearner(torch::nn::Module& module, ModuleFunctions functions, const Task& task,
                   std::uint64_t seed)
       : module_(module),
+        modes_(module),
         functions_(std::move(functions)),
         task_(task),
         spec_(task.loss.descended),
@@ -82,7 +84,7 @@ class AutogradLearner final : public Learner, public Objective {
     std::vector<at::Tensor> gradients;
     gradients.reserve(parameters_.size());
     for (const at::Tensor& parameter : parameters_) {
-      gradients.push_back(parameter.grad().defined() ? parameter.grad()
+      gradients.push_back(parameter.grad().defined() ? parameter.grad().to_dense()
                                                      : at::zeros_like(parameter));
     }
     std::ranges::copy(flatten(gradients), gradient.begin());
@@ -122,6 +124,8 @@ class AutogradLearner final : public Learner, public Objective {
                                        .mean();
     return {error.item<double>(), loss(logits, targets).item<double>()};
   }
+
+  void publish() override { module_.eval(); }
 
  private:
   struct Batch {
@@ -172,7 +176,7 @@ class AutogradLearner final : public Learner, public Objective {
 
   double backward(const Batch& batch) {
     const c10::AutoGradMode with_grad(true);
-    module_.train();
+    modes_.train();
     module_.zero_grad();
     const at::Tensor value = loss(functions_.logits(batch.features), batch.targets);
     value.backward();
@@ -180,6 +184,7 @@ class AutogradLearner final : public Learner, public Objective {
   }
 
   torch::nn::Module& module_;
+  Modes modes_;
   ModuleFunctions functions_;
   const Task& task_;
   formula::Spec spec_;

@@ -1,14 +1,18 @@
 #include "losskit/fit.h"
 
+#include <ATen/Parallel.h>
+#include <c10/core/InferenceMode.h>
 #include <c10/util/ScopeExit.h>
 
 #include <algorithm>
 #include <array>
 
 #include "train/data.h"
+#include "train/epochs.h"
 #include "train/fused/network.h"
 #include "train/learner.h"
 #include "train/loop.h"
+#include "train/modes.h"
 #include "train/snapshot.h"
 
 namespace losskit {
@@ -59,14 +63,10 @@ Task make_task(const at::Tensor& features, const at::Tensor& targets, Output out
 /// its old values too.
 template <class Train>
 FitResult guarded(torch::nn::Module& module, Train train) {
-  std::vector<std::pair<torch::nn::Module*, bool>> modes{{&module, module.is_training()}};
-  for (const auto& child : module.modules(/*include_self=*/false)) {
-    modes.emplace_back(child.get(), child->is_training());
-  }
+  TORCH_CHECK(!c10::InferenceMode::is_enabled(), "fit cannot train in inference mode");
+  const train::Modes modes(module);
   const auto tidy_up = c10::make_scope_exit([&] {
-    for (const auto& [each, training] : modes) {  // parents come before their children
-      each->train(training);
-    }
+    modes.restore();
     module.zero_grad();
   });
   const train::Snapshot original(module.parameters(), module.buffers());
@@ -93,22 +93,26 @@ void fit_scaling(MlpImpl& model, const Examples& training) {
   model.has_scaling.fill_(true);
 }
 
-bool use_fused_engine(const MlpImpl& model, const FitOptions& options) {
+bool use_fused_engine(const MlpImpl& model, const FitOptions& options, std::int64_t rows_per_step) {
   const bool required =
       options.engine == Engine::fused || options.optimizer == Optimizer::levenberg_marquardt;
   // A user's optimiser gets the model's own parameters, which it may put in groups.
   const bool possible = options.engine != Engine::autograd && !options.make_optimizer &&
+                        model.parameters().size() == 2 * model.weights.size() &&
                         std::ranges::all_of(model.parameters(), [](const at::Tensor& parameter) {
                           return parameter.is_cpu() && parameter.scalar_type() == at::kFloat &&
                                  parameter.requires_grad();
                         });
-  TORCH_CHECK_VALUE(possible || !required,
-                    "fit: levenberg_marquardt and Engine::fused need a float32 Mlp on the CPU with "
-                    "no frozen parameter, and neither make_optimizer nor Engine::autograd");
-  // Past this size the weights leave the cache, and BLAS's blocking and threading win.
-  constexpr std::int64_t kMostParameters = 100'000;
+  TORCH_CHECK_VALUE(
+      possible || !required,
+      "fit: levenberg_marquardt and Engine::fused need a float32 Mlp on the CPU with "
+      "no frozen or added parameter, and neither make_optimizer nor Engine::autograd");
+  // The fused engine shares out rows, and BLAS also weights. So BLAS catches up sooner where there
+  // are too few rows for the threads, and in any case once the weights leave the cache.
+  const bool fills_threads = rows_per_step >= train::PackedRows::kTileRows * at::get_num_threads();
+  const std::int64_t most_parameters = fills_threads ? 500'000 : 50'000;
   return required ||
-         (possible && train::architecture_of(model).parameter_count() <= kMostParameters);
+         (possible && train::architecture_of(model).parameter_count() <= most_parameters);
 }
 
 }  // namespace
@@ -124,7 +128,12 @@ FitResult fit(const Mlp& model, const at::Tensor& features, const at::Tensor& ta
   TORCH_CHECK_VALUE(options.output.value_or(shape.output) == shape.output,
                     "fit: an Mlp has its own output; leave out FitOptions::output");
   Task task = make_task(features, targets, shape.output, shape.outputs, options);
-  const bool fused = use_fused_engine(*model, options);
+  const std::int64_t rows = std::ssize(task.training.rows);
+  const bool fused =
+      use_fused_engine(*model, options,
+                       optimizer == Optimizer::adam
+                           ? std::min(rows, options.batch_size.value_or(train::kDefaultBatchSize))
+                           : rows);
   if (optimizer == Optimizer::levenberg_marquardt) {
     train::FusedNetwork::check_least_squares(train::architecture_of(*model), task.loss);
   }
@@ -163,9 +172,11 @@ FitResult fit(torch::nn::Module& module, const std::function<at::Tensor(const at
       }};
 
   return guarded(module, [&] {
+    const train::Modes modes(module);
     module.eval();
     const at::Tensor some = features.slice(0, 0, 2).to(like.device());
     const at::Tensor sample = functions.logits(functions.prepare(some));
+    modes.restore();
     TORCH_CHECK_VALUE(sample.dim() == 2 && sample.size(0) == some.size(0),
                       "fit: the model must give logits [N, outputs], but for ", some.size(0),
                       " rows it gave ", sample.sizes());

@@ -59,8 +59,8 @@ class Learner {
   virtual void set_tau(double tau) = 0;
 
   virtual Score validate() = 0;
-  /// Leaves the parameters in the user's model.
-  virtual void publish() {}
+  /// Leaves the user's model ready to predict with the current parameters.
+  virtual void publish() = 0;
 };
 
 struct ModuleFunctions {

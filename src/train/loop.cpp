@@ -1,98 +1,28 @@
 #include "train/loop.h"
 
-#include <ATen/ops/scalar_tensor.h>
-#include <torch/optim/adam.h>
-
 #include <algorithm>
 #include <cmath>
 #include <utility>
 
 #include "formula/names.h"
+#include "train/epochs.h"
 #include "train/narrowing.h"
-#include "train/optimizers/full_batch.h"
 #include "train/snapshot.h"
 
 namespace losskit::train {
 namespace {
 
-constexpr std::int64_t kDefaultBatchSize = 200;
-constexpr double kDefaultLearningRate = 1e-3;
-
-/// Each call trains for an epoch, leaves the new weights in the learner, and returns the loss.
-using EpochFunction = std::function<double(bool loss_changed)>;
-
-EpochFunction full_batch_epochs(Learner& learner, Optimizer kind) {
-  const std::shared_ptr<FullBatchOptimizer> optimizer =
-      make_full_batch_optimizer(kind, learner.objective(), learner.parameter_vector());
-  TORCH_CHECK_VALUE(optimizer->can_descend(),
-                    "fit: the loss or its gradient is not finite at the initial weights");
-  return [&learner, optimizer, buffers = Snapshot(learner.buffers())](bool loss_changed) {
-    if (learner.resample() || loss_changed) {
-      optimizer->refresh();
-    }
-    // A step that is taken back must not stay in running statistics either.
-    optimizer->step() ? buffers.update() : buffers.restore();
-    learner.load(optimizer->current().parameters);
-    return optimizer->current().value;
-  };
-}
-
-EpochFunction mini_batch_epochs(Learner& learner, std::int64_t rows, const FitOptions& options) {
-  const std::shared_ptr<torch::optim::Optimizer> optimizer =
-      options.make_optimizer
-          ? options.make_optimizer(learner.parameters())
-          : std::make_unique<torch::optim::Adam>(
-                learner.parameters(), options.learning_rate.value_or(kDefaultLearningRate));
-  TORCH_CHECK_VALUE(optimizer != nullptr, "fit: make_optimizer returned null");
-  const std::int64_t size = std::min(options.batch_size.value_or(kDefaultBatchSize), rows);
-  return [&learner, optimizer, rows, size, order = all_rows(rows),
-          random = Random(options.seed, 2)](bool /*loss_changed*/) mutable {
-    random.shuffle(order);
-    double sum = 0;
-    for (std::int64_t first = 0; first < rows;) {
-      // A last row left over joins the batch before it: batch norm refuses a batch of one.
-      const std::int64_t count =
-          size > 1 && rows - first == size + 1 ? size + 1 : std::min(size, rows - first);
-      double value = 0;
-      optimizer->step([&] {
-        value = learner.backward(std::span(order).subspan(first, count));
-        return at::scalar_tensor(value, at::kDouble);
-      });
-      TORCH_CHECK_VALUE(std::isfinite(value), "fit: training diverged (a batch's loss is ", value,
-                        "); lower the learning rate");
-      sum += value * static_cast<double>(count);
-      first += count;
-    }
-    return sum / static_cast<double>(rows);
-  };
-}
-
-Narrowing plan_narrowing(Learner& learner, const Task& task, std::int64_t epochs) {
+Narrowing plan_narrowing(Learner& learner, const Task& task, const FitOptions& options) {
+  if (!options.narrow_gradually || task.loss.tau() >= 0) {
+    return Narrowing(task.loss.tau());
+  }
   constexpr std::int64_t kSampleSize = 256;
   const std::int64_t rows = std::ssize(task.training.rows);
   Rows sample = all_rows(std::min(rows, kSampleSize));
   for (std::int64_t& place : sample) {
     place = place * rows / std::ssize(sample);
   }
-  return {task.loss.descended.values[0], learner.backward(sample), epochs};
-}
-
-/// Wraps the epochs that `make_epochs` gives in a Narrowing of τ, if the loss needs one.
-template <class MakeEpochs>
-std::function<double(std::int64_t epoch)> with_narrowing(Learner& learner, const Task& task,
-                                                         const FitOptions& options,
-                                                         MakeEpochs make_epochs) {
-  if (!options.narrow_gradually || !task.loss.plays_down_errors()) {
-    return [train = make_epochs()](std::int64_t) { return train(false); };
-  }
-  const Narrowing narrowing = plan_narrowing(learner, task, options.epochs);
-  learner.set_tau(narrowing.tau_at(0));
-  return [&learner, &task, narrowing, train = make_epochs()](std::int64_t epoch) {
-    learner.set_tau(narrowing.tau_at(epoch));
-    const double value = train(narrowing.tau_at(epoch) != narrowing.tau_at(epoch - 1));
-    learner.set_tau(task.loss.descended.values[0]);  // for validation
-    return value;
-  };
+  return {task.loss.tau(), learner.backward(sample), options.epochs};
 }
 
 /// Keeps the weights of the best epoch. A classifier is judged by its error first, because with
@@ -174,21 +104,29 @@ FitResult run_epochs(Learner& learner, const Task& task, const FitOptions& optio
     stopping.emplace(learner, task.output != Output::linear);
   }
   const Optimizer optimizer = check_options(options);
-  const auto train = with_narrowing(learner, task, options, [&] {
-    return optimizer == Optimizer::adam
-               ? mini_batch_epochs(learner, std::ssize(task.training.rows), options)
-               : full_batch_epochs(learner, optimizer);
-  });
+  const Narrowing narrowing = plan_narrowing(learner, task, options);
+  const auto use_tau_of = [&](std::int64_t epoch) {
+    if (narrowing.end() > 0) {
+      learner.set_tau(narrowing.tau_at(epoch));
+    }
+    return narrowing.tau_at(epoch);
+  };
+  const EpochFunction train =
+      optimizer == Optimizer::adam
+          ? mini_batch_epochs(learner, std::ssize(task.training.rows), options)
+          : full_batch_epochs(learner, optimizer, use_tau_of(0));
   FitResult result;
   for (std::int64_t number = 1;
        number <= options.epochs && result.stop_reason == StopReason::epochs; ++number) {
-    Epoch epoch{.number = number, .training_loss = task.loss.reported(train(number))};
+    Epoch epoch{.number = number, .training_loss = task.loss.reported(train(use_tau_of(number)))};
     if (stopping) {
+      use_tau_of(narrowing.end());
       const Score score = learner.validate();
       epoch.validation_loss = task.loss.reported(score.loss);
       epoch.validation_error = score.error;
       stopping->record(number, score);
-      if (options.patience > 0 && number - stopping->last_progress() >= options.patience) {
+      if (options.patience > 0 &&
+          number - std::max(stopping->last_progress(), narrowing.end()) >= options.patience) {
         result.stop_reason = StopReason::patience;
       }
     }

@@ -8,29 +8,41 @@ namespace losskit::train {
 
 /// The τ to descend at each epoch. With τ < 0, rows whose s is well above |τ| have no gradient, and
 /// an untrained network would fit a few rows and ignore the rest. If training starts there, τ
-/// starts wide and reaches its own value halfway through.
+/// starts wide and narrows to its own value.
 class Narrowing {
  public:
-  /// `initial_loss` is log_exp at `tau`, which is a typical s.
-  Narrowing(double tau, double initial_loss, std::int64_t epochs)
-      : tau_(tau),
-        widening_(initial_loss > -tau ? kWidth * initial_loss / -tau : 1),
-        epochs_(epochs) {}
+  /// Keeps τ as it is.
+  explicit Narrowing(double tau) : tau_(tau) {}
+
+  /// For τ < 0. `initial_loss` is log_exp at that τ, which is a typical s.
+  Narrowing(double tau, double initial_loss, std::int64_t epochs) : tau_(tau) {
+    if (initial_loss > kFlatBeyond * -tau) {
+      widening_ = kWidth * initial_loss / -tau;
+      epochs_ = std::min(epochs / 2, kMostEpochs);
+    }
+  }
+
+  /// From this epoch on, τ has its own value.
+  [[nodiscard]] std::int64_t end() const { return epochs_; }
 
   /// It moves in stages, since each change costs a full-batch optimiser an evaluation.
   [[nodiscard]] double tau_at(std::int64_t epoch) const {
-    const double progress = static_cast<double>(epoch) / static_cast<double>(epochs_);
-    return tau_ *
-           std::pow(widening_, std::max(0.0, 1 - std::floor(2 * kStages * progress) / kStages));
+    if (epoch >= epochs_) {
+      return tau_;
+    }
+    const std::int64_t stages_left = kStages - kStages * epoch / epochs_;
+    return tau_ * std::pow(widening_, static_cast<double>(stages_left) / kStages);
   }
 
  private:
+  static constexpr double kFlatBeyond = 1.25;
   static constexpr double kWidth = 16;
-  static constexpr double kStages = 8;
+  static constexpr std::int64_t kStages = 8;
+  static constexpr std::int64_t kMostEpochs = 250;
 
   double tau_;
-  double widening_;
-  std::int64_t epochs_;
+  double widening_ = 1;
+  std::int64_t epochs_ = 0;
 };
 
 }  // namespace losskit::train

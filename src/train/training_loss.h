@@ -17,10 +17,11 @@ struct TrainingLoss {
   /// The mean shifted value of the loss that was asked for, given that of the one descended.
   [[nodiscard]] double reported(double descended_value) const;
 
-  /// Whether it is log_exp with τ < 0.
-  [[nodiscard]] bool plays_down_errors() const {
-    return descended.loss != nullptr && descended.loss->family == formula::Family::log_mean &&
-           descended.values[0] < 0;
+  /// That of log_exp, or 0 for any other loss.
+  [[nodiscard]] double tau() const {
+    const bool pooled =
+        descended.loss != nullptr && descended.loss->family == formula::Family::log_mean;
+    return pooled ? descended.values[0] : 0;
   }
 
   formula::Spec asked;

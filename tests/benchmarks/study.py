@@ -8,6 +8,7 @@ import time
 
 import jax
 import torch
+from data import synthetic
 from study_peers import draw_networks, jax_form, torch_batched, torch_loop
 from timing import median_seconds
 
@@ -24,14 +25,6 @@ FURTHER = [
     (10000, (20, 16, 3), 4, 200),
     (100000, (20, 16, 3), 4, 200),
 ]
-
-
-def synthetic(rows, widths):
-    """Overlapping Gaussian classes, so that training stays busy to the last epoch."""
-    classes = max(widths[-1], 2)
-    labels = torch.arange(rows) % classes
-    centres = 2 / widths[0] ** 0.5 * torch.randn(classes, widths[0])
-    return centres[labels] + torch.randn(rows, widths[0]), labels
 
 
 def seconds_of(function):
@@ -58,7 +51,6 @@ def count_flops(result, rows, widths, networks, epochs):
 
 
 def measure(rows, widths, networks, epochs):
-    torch.manual_seed(0)
     features, labels = synthetic(rows, widths)
     ours = functools.partial(
         torch.ops.losskit.study,

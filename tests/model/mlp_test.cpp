@@ -78,5 +78,17 @@ TEST(Mlp, NamesWhatIsWrong) {
   EXPECT_TRUE(fails_naming({"NaN", "row 2, column 4"}, [&] { (void)model->predict(x); }));
 }
 
+TEST(Mlp, ScalingKeepsItsDigitsInEveryType) {
+  const Tensor labels = torch::arange(100) % 2;
+  const Tensor x = (1.7e9 + 128 * labels.to(torch::kDouble)).unsqueeze(1).to(torch::kFloat);
+  Mlp model({.features = 1, .outputs = 2, .seed = 0});
+  fit(model, x, labels);
+  for (const torch::Dtype type : {torch::kFloat, torch::kHalf}) {
+    model->to(torch::kCPU, type);
+    EXPECT_EQ(model->weights[0].scalar_type(), type);
+    EXPECT_TRUE(close(model->standardize(x).flatten(), 2 * labels - 1));
+  }
+}
+
 }  // namespace
 }  // namespace losskit::test

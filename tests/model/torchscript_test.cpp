@@ -74,6 +74,8 @@ TEST_F(TorchScript, NamesStayText) {
                    file_);
   EXPECT_EQ(load_torchscript(file_)->options().feature_names, names);
   EXPECT_EQ(load_torchscript(file_)->options().class_names, names);
+  const Mlp latin1({.features = 1, .outputs = 2, .class_names = {"a", "caf\xe9"}});
+  EXPECT_TRUE(fails_naming({"class_names[1]", "UTF-8"}, [&] { save_torchscript(latin1, file_); }));
 }
 
 TEST_F(TorchScript, AFailedSaveLeavesTheOldFileAndNoOther) {

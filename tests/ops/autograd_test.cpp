@@ -157,5 +157,23 @@ TEST(MEstimators, SecondDerivativeAtAPerfectFitIsOne) {
   }
 }
 
+TEST(Exp, ALearntTauKeepsTheHandWrittenGradientAndMixedDerivatives) {
+  const Tensor far = leaf(torch::tensor({{10.F, 0.F}}));
+  const Tensor value = exp_loss(far, 0 * far.detach(), leaf(torch::tensor(0.1F)));
+  EXPECT_TRUE(close(grad({value}, {far})[0], doubles({{kInf, 0.}})));
+
+  // With y = τ and t = 0 the loss is τ exp(τ).
+  const Tensor tau = leaf(doubles(1.));
+  const Tensor first =
+      grad({exp_loss(tau.view({1, 1}), doubles({{0.}}), tau)}, {tau}, {}, true, true)[0];
+  EXPECT_NEAR(number(first), 2 * std::numbers::e, 1e-12);
+  EXPECT_NEAR(number(grad({first}, {tau})[0]), 3 * std::numbers::e, 1e-12);
+}
+
+TEST(Moller, AGradientThatOverflowsTheInputsTypeCanBeScaledBack) {
+  const Tensor y = leaf(torch::tensor({1.F}));
+  EXPECT_NEAR(number(grad({moller_loss(y, doubles({11.})).log()}, {y})[0]), -20, 1e-5);
+}
+
 }  // namespace
 }  // namespace losskit::test

@@ -133,5 +133,14 @@ TEST(ClassificationLoss, NamesWhatIsWrong) {
                            [&] { classification_loss(logits, labels, "binary_cross_entropy"); }));
 }
 
+TEST(ClassificationLoss, ActivatesHalfTypesInFloat32) {
+  const Tensor logit = leaf(torch::tensor({{4.F}}).to(torch::kBFloat16));
+  const Tensor value =
+      classification_loss(logit, torch::tensor({0}), "mse", {.output = Output::tanh});
+  EXPECT_EQ(value.scalar_type(), torch::kBFloat16);
+  EXPECT_NEAR(number(grad({value}, {logit})[0]), 2 * (std::tanh(4) + 1) / std::pow(std::cosh(4), 2),
+              1e-4);
+}
+
 }  // namespace
 }  // namespace losskit::test

@@ -181,10 +181,19 @@ TEST(Study, NamesWhatIsWrong) {
       fails_naming({"groups", "215"},
                    studying({.losses = {"mse"}, .hidden = {{2}}, .groups = torch::arange(3)})));
   const StudyOptions options{.losses = {"mse"}, .hidden = {{2}}};
+  EXPECT_TRUE(fails_naming({"215 classes", "regression"},
+                           [&] { study(thyroid().features, torch::arange(215), options); }));
   EXPECT_TRUE(fails_naming({"single class"},
                            [&] { study(thyroid().features, 0 * thyroid().labels, options); }));
   EXPECT_TRUE(fails_naming({"NaN", "row 0"},
                            [&] { study(kNan * thyroid().features, thyroid().labels, options); }));
+}
+
+TEST(Study, NarrowsTauAsFitDoes) {
+  StudyOptions options{.losses = {"exp:tau=-0.1"}, .hidden = {{4}}, .repeats = 20};
+  EXPECT_LT(study_thyroid(options).rows[0].error, 0.08);
+  options.narrow_gradually = false;
+  EXPECT_GT(study_thyroid(options).rows[0].error, 0.2);
 }
 
 }  // namespace

@@ -76,5 +76,24 @@ TEST(FitAnyModule, RegressesOnFloatingPointTargets) {
   EXPECT_TRUE(fails_naming({"[50, 2]", "1 output"}, [&] { fit(line, x, x); }));
 }
 
+TEST(FitAnyModule, KeepsAFrozenLayerFrozenAndCallsBackInEvalMode) {
+  layers::Sequential network = noisy_network();
+  network[1]->eval();
+  const auto on_epoch = [&](const Epoch&) { return !network[3]->is_training(); };
+  const FitResult result =
+      fit(network, standardized_thyroid(), thyroid().labels, {.epochs = 3, .on_epoch = on_epoch});
+  EXPECT_EQ(result.stop_reason, StopReason::epochs);
+  EXPECT_TRUE(all_zero(network[1]->named_buffers()["running_mean"]));
+  EXPECT_TRUE(network[3]->is_training() && !network[1]->is_training());
+}
+
+TEST(FitAnyModule, TakesIndicesForASparseEmbedding) {
+  layers::Sequential network(layers::Embedding(layers::EmbeddingOptions(6, 2).sparse(true)),
+                             layers::Flatten());
+  const Tensor words = torch::arange(6).unsqueeze(1);
+  fit(network, words, words % 2, {.epochs = 50});
+  EXPECT_EQ(error_rate(network->forward(words).argmax(1), words.flatten() % 2), 0);
+}
+
 }  // namespace
 }  // namespace losskit::test

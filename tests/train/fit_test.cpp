@@ -178,6 +178,10 @@ TEST_P(Fit, AFailureLeavesTheModelAsItWas) {
   const Mlp model = Curve::model();
   EXPECT_TRUE(
       fails_naming({"diverged"}, [&] { train(model, curve.x, curve.y, {.learning_rate = 1e30}); }));
+  if (GetParam() == Engine::fused) {  // torch's own Adam refuses this rate for float32
+    const FitOptions one_step{.epochs = 1, .batch_size = 999, .learning_rate = 1e39};
+    EXPECT_TRUE(fails_naming({"diverged"}, [&] { train(model, curve.x, curve.y, one_step); }));
+  }
   EXPECT_TRUE(weights_of(*model).equal(weights_of(*Curve::model())));
   EXPECT_FALSE(model->has_scaling.item<bool>());
 }
@@ -241,6 +245,30 @@ TEST(FitEngines, LeaveFrozenLayersAlone) {
   fit(model, thyroid().features, thyroid().labels);
   EXPECT_TRUE(model->weights[0].equal(frozen));
   EXPECT_LT(thyroid_error(model), 0.1);
+}
+
+TEST(FitEngines, TakeAnMlpWithAnAddedParameter) {
+  Mlp model = thyroid_model();
+  model->register_parameter("extra", torch::ones(500));
+  fit(model, thyroid().features, thyroid().labels);
+  EXPECT_LT(thyroid_error(model), 0.05);
+}
+
+TEST_P(Fit, TauStillWeighsRowsInBatchesOfOne) {
+  const Tensor x = torch::linspace(-1, 1, 100).unsqueeze(1);
+  const Tensor y = torch::where(torch::arange(100).unsqueeze(1) % 5 == 2, x + 10, x);
+  const Mlp line({.features = 1, .outputs = 1, .output = Output::linear, .seed = 0});
+  train(line, x, y,
+        {.loss = "exp:tau=-0.5", .epochs = 30, .batch_size = 1, .learning_rate = 0.003});
+  EXPECT_TRUE(close(line->forward(x), x, 0, 0.2));  // the squared error would be off by 2
+}
+
+TEST_P(Fit, PatienceWaitsForTauToArrive) {
+  const FitResult result = train_on_thyroid(
+      thyroid_model(),
+      {.loss = "exp:tau=-0.1", .epochs = 5000, .validation_fraction = 0.3, .patience = 5});
+  EXPECT_EQ(result.stop_reason, StopReason::patience);
+  EXPECT_GE(result.history.size(), 255);
 }
 
 }  // namespace
