@@ -44,6 +44,7 @@ add_library(losskit_core OBJECT
   ops/curves.cpp
   ops/evaluate_op.cpp
   ops/fused.cpp
+  ops/large_results.cpp
   ops/loss_ops.cpp
   ops/losses.cpp
   ops/output_layer.cpp

@@ -1,38 +1,19 @@
 #include "ops/fused.h"
 
 #include <ATen/ops/empty.h>
-#include <ATen/ops/empty_like.h>
 #include <c10/util/accumulate.h>
 
+#include <algorithm>
 #include <cmath>
 #include <cstdint>
-#include <memory>
-
-#ifdef __linux__
-#include <sys/mman.h>
-#endif
 
 #include "kernels/cpu/convert.h"
 #include "kernels/cpu/problem.h"
 #include "losskit/formula/log_exp.h"
+#include "ops/large_results.h"
 
 namespace losskit::ops {
 namespace {
-
-/// Faulting in a large fresh buffer 4 KB at a time takes several times longer than filling it.
-void prefer_huge_pages([[maybe_unused]] const at::Tensor& fresh) {
-#ifdef MADV_HUGEPAGE
-  // Smaller blocks come from malloc's heap, whose pages are already there.
-  constexpr std::size_t kSmallest = std::size_t{32} << 20;
-  constexpr std::size_t kPage = 4096;
-  if (fresh.defined() && fresh.nbytes() >= kSmallest) {
-    void* start = fresh.data_ptr();
-    std::size_t size = fresh.nbytes();
-    std::align(kPage, kPage, start, size);
-    madvise(start, size / kPage * kPage, MADV_HUGEPAGE);
-  }
-#endif
-}
 
 /// `dim` is the axis of the outputs, or -1 if the tensor has none.
 cpu::Operand as_operand(const at::Tensor& tensor, std::int64_t dim, std::size_t term_rank) {
@@ -95,6 +76,12 @@ double reduction_scale(const Call& call, std::int64_t terms) {
   return divisor == 0 ? 0 : 1 / divisor;
 }
 
+/// A scalar or its expansion, which is what a sum of the terms sends back.
+bool is_one_number(const at::Tensor& tensor) {
+  return tensor.numel() > 0 &&
+         std::ranges::all_of(tensor.strides(), [](std::int64_t stride) { return stride == 0; });
+}
+
 cpu::Totals run_loss(const cpu::Problem& problem) {
   const cpu::Totals totals = cpu::run(cpu::Kernel::loss, problem);
   TORCH_CHECK_VALUE(!totals.rejected, problem.loss->op_name(), ": ", problem.loss->requirement);
@@ -119,7 +106,7 @@ double pool_log_mean(cpu::Problem& problem) {
 }
 
 at::Tensor allocate_terms(const Call& call, at::ScalarType type) {
-  return call.dim < 0 ? at::empty_like(call.input, type)
+  return call.dim < 0 ? empty_result_like(call.input, type)
                       : at::empty_symint(call.term_sizes(), call.input.options().dtype(type));
 }
 
@@ -133,10 +120,10 @@ Results allocate_results(const Call& call, const Wanted& wanted) {
                           : at::empty({}, call.input.options().dtype(call.result_type));
   }
   if (wanted[kInputGradient]) {
-    results[kInputGradient] = at::empty_like(call.input);
+    results[kInputGradient] = empty_result_like(call.input, call.input.scalar_type());
   }
   if (wanted[kTargetGradient]) {
-    results[kTargetGradient] = at::empty_like(call.target);
+    results[kTargetGradient] = empty_result_like(call.target, call.target.scalar_type());
   }
   if (wanted[kWeightGradient]) {
     // One entry per term: autograd sums them to the weight's shape.
@@ -147,9 +134,6 @@ Results allocate_results(const Call& call, const Wanted& wanted) {
 
 Results evaluate_fused(const Call& call, const at::Tensor& upstream, const Wanted& wanted) {
   Results results = allocate_results(call, wanted);
-  for (const at::Tensor& result : results) {
-    prefer_huge_pages(result);
-  }
   cpu::Problem problem = describe(call);
   const double per_weight = reduction_scale(call, c10::multiply_integers(problem.sizes));
   problem.scale = per_weight;
@@ -165,9 +149,12 @@ Results evaluate_fused(const Call& call, const at::Tensor& upstream, const Wante
   const std::size_t rank = problem.sizes.size();
   if (call.reduction == Reduction::none) {
     problem.values = as_operand(results[kValue], -1, rank);
+  }
+  if (upstream.defined() && !is_one_number(upstream)) {
     problem.upstream = as_operand(upstream, -1, rank);
   } else if (upstream.defined()) {
-    const auto factor = upstream.item<double>();
+    const auto factor =
+        (upstream.dim() == 0 ? upstream : upstream.as_strided({}, {})).item<double>();
     problem.scale = factor == 0 ? 0 : factor * problem.scale;
   }
   problem.input_gradient = as_operand(results[kInputGradient], call.dim, rank);
@@ -187,8 +174,7 @@ Results evaluate_fused(const Call& call, const at::Tensor& upstream, const Wante
 }
 
 at::Tensor curve_fused(const at::Tensor& r, const formula::Spec& spec, Curve curve) {
-  at::Tensor result = at::empty_like(r);
-  prefer_huge_pages(result);
+  at::Tensor result = empty_result_like(r, r.scalar_type());
   cpu::Problem problem = elementwise_problem(r, r.scalar_type());
   problem.loss = spec.loss;
   problem.parameters = spec.values;

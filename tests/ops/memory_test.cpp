@@ -47,5 +47,19 @@ TEST_P(EveryLoss, AllocatesOnlyTheGradients) {
   }
 }
 
+TEST(LargeGradients, ReuseMemoryOnlyOnceItIsFree) {
+  const Tensor y = torch::rand({4, 2200000}).t().requires_grad_();
+  const auto gradient = [&](double target) {
+    const Tensor t = torch::full({}, target).expand_as(y);
+    return torch::autograd::grad({l2_loss(y, t, {.reduction = Reduction::sum})}, {y})[0];
+  };
+  const Tensor kept = gradient(0);
+  const void* freed = gradient(1).data_ptr();
+  const Tensor reused = gradient(2);
+  EXPECT_EQ(reused.data_ptr(), freed);
+  EXPECT_EQ(reused.strides(), y.strides());
+  EXPECT_TRUE(reused.equal(y - 2) && kept.equal(y));
+}
+
 }  // namespace
 }  // namespace losskit::test

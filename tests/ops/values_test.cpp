@@ -11,7 +11,7 @@ using torch::indexing::Slice;
 
 TEST_P(EveryLoss, MatchesThePaperAtEveryWidth) {
   for (const std::int64_t outputs :
-       {1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 33, 2500}) {
+       {1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 24, 31, 32, 33, 2500}) {
     for (const std::int64_t rows : {1, 37, outputs < 100 ? 1237 : 9}) {
       if (outputs < info().fewest_outputs) {
         continue;

@@ -54,7 +54,11 @@ class Stage {
               by_rows() ? operand_.strides.back() : operand_.output_stride};
     }
     planes_.reserve(tiling_.terms_per_tile * width_);
-    return buffer();
+    Plane<T> plane = buffer();
+    if (is_transposed() && is_dense({range.first, 2 * range.count})) {
+      plane.upcoming = array() + offset_of(range.first + range.count);
+    }
+    return plane;
   }
 
   void flush(TermRange range) { transfer(range, Direction::from_buffer); }
@@ -69,6 +73,13 @@ class Stage {
   }
   [[nodiscard]] bool is_one_run(TermRange range) const {
     return range.count <= tiling_.left_in_run(range.first);
+  }
+
+  [[nodiscard]] bool is_transposed() const {
+    return width_ > 1 && width_ <= kWidestNarrowRow && operand_.output_stride == 1;
+  }
+  [[nodiscard]] bool is_dense(TermRange range) const {
+    return operand_.type == kType && is_one_run(range) && operand_.strides.back() == width_;
   }
 
   [[nodiscard]] std::int64_t offset_of(std::int64_t term) const {
@@ -89,7 +100,7 @@ class Stage {
     }
     if (by_rows()) {
       transfer_rows(range, planes_.data(), direction);
-    } else if (width_ > 1 && width_ <= kWidestNarrowRow && operand_.output_stride == 1) {
+    } else if (is_transposed()) {
       transfer_narrow_rows(range, direction);
     } else {
       for (std::int64_t output = 0; output < width_; ++output) {
@@ -100,8 +111,7 @@ class Stage {
 
   void transfer_narrow_rows(TermRange range, Direction direction) {
     const RowTransposer<T>& transposer = kernels().of<T>().transposers[width_ - 1];
-    const bool dense =
-        operand_.type == kType && is_one_run(range) && operand_.strides.back() == width_;
+    const bool dense = is_dense(range);
     T* rows =
         dense ? array() + offset_of(range.first) : rows_.reserve(tiling_.terms_per_tile * width_);
     if (direction == Direction::from_buffer) {

@@ -18,6 +18,9 @@ template <class T>
 struct Plane {
   T* data = nullptr;
   std::int64_t stride = 0;
+  /// For a plane that is a transposed copy: the rows that the next tile will copy, if known. The
+  /// kernel prefetches them, or memory would stand idle while it computes.
+  const T* upcoming = nullptr;
 };
 
 /// Null pointers are left out. The plain pointers have one contiguous entry per term.
@@ -65,7 +68,7 @@ struct LossKernels {
 };
 
 /// Rows up to this width are transposed, so that lanes run across terms and none is idle.
-inline constexpr std::int64_t kWidestNarrowRow = 16;
+inline constexpr std::int64_t kWidestNarrowRow = 32;
 
 template <class T>
 struct RowTransposer {

@@ -32,9 +32,9 @@ class TileEvaluator {
   explicit TileEvaluator(const Tile<T>& tile)
       : tile_(tile), parameters_(bind_vectors<Formula, T>(tile.parameters)) {}
 
-  /// The usual call: no weights, and at most the sum and the input's gradient.
+  /// The usual call: no weights, and no gradient but the input's.
   [[nodiscard]] bool is_plain() const {
-    return tile_.weight == nullptr && tile_.upstream == nullptr && tile_.values == nullptr &&
+    return tile_.weight == nullptr && tile_.upstream == nullptr &&
            tile_.target_gradient.data == nullptr && tile_.weight_gradient == nullptr &&
            tile_.scale != 0;
   }
@@ -52,6 +52,9 @@ class TileEvaluator {
     }
     if constexpr (kPlain) {
       value_.add(term.value);
+      if (tile_.values != nullptr) {
+        row.store(tile_.values, term.value);
+      }
       if (tile_.input_gradient.data != nullptr) {
         row.fill(tile_.input_gradient, [&](Number y, Number t, Number k) {
           return tile_.scale * term.gradient(y, t, k).input;
@@ -136,13 +139,16 @@ template <class Formula, class T>
   std::int64_t first = 0;
   if (evaluator.is_plain()) {
     for (; first + kLanes <= tile.terms; first += kLanes) {
-      evaluator.template add<true>(Row(tile, first, kLanes));
+      const Row row(tile, first, kLanes);
+      row.prefetch_upcoming();
+      evaluator.template add<true>(row);
     }
   }
   for (; first < tile.terms; first += kLanes) {
     const std::int64_t left = tile.terms - first;
-    evaluator.template add<false>(
-        Row(tile, first, left < kLanes ? static_cast<int>(left) : kLanes));
+    const Row row(tile, first, left < kLanes ? static_cast<int>(left) : kLanes);
+    row.prefetch_upcoming();
+    evaluator.template add<false>(row);
   }
   return evaluator.totals();
 }

@@ -43,6 +43,17 @@ class AcrossTerms {
   [[nodiscard]] Number input() const { return load(tile_.input.data); }
   [[nodiscard]] Number target() const { return load(tile_.target.data); }
 
+  void prefetch_upcoming() const {
+    if constexpr (!kOneOutput) {
+      for (const T* rows :
+           {tile_.input.upcoming, tile_.target.upcoming, tile_.input_gradient.upcoming}) {
+        for (std::int64_t k = 0; rows != nullptr && k < tile_.outputs; ++k) {
+          __builtin_prefetch(rows + first_ * tile_.outputs + k * Number::kLanes);
+        }
+      }
+    }
+  }
+
   template <class Function>
   [[nodiscard]] Number sum(Function function) const {
     if constexpr (kOneOutput) {
