@@ -70,7 +70,7 @@ void run(const char* data_path, const char* model_path) {
 
 }  // namespace
 
-int main(int argc, char** argv) {
+int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape)
   if (argc != 3) {
     std::cerr << "usage: demo DATA.csv MODEL.pt\n";
     return 2;

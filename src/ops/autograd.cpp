@@ -135,7 +135,9 @@ variable_list backward_pass(AutogradContext& context, const formula::LossInfo& l
 
 }  // namespace
 
+// Its name is what users see as grad_fn, so it stays out of the anonymous namespace.
 template <class Formula>
+// NOLINTNEXTLINE(misc-use-internal-linkage)
 struct LossFunction : torch::autograd::Function<LossFunction<Formula>> {
   static constexpr bool is_traceable = true;
 

@@ -17,13 +17,13 @@ using studies::Outcome;
 using studies::Plan;
 
 /// What every network left.
+// NOLINTBEGIN(*-avoid-c-arrays): a vector would zero gigabytes before the first network starts
 class Records {
  public:
   explicit Records(const Plan& plan)
       : outcomes(plan.networks(), Outcome::unfinished),
         epochs_(plan.epochs),
-        records_(std::make_unique_for_overwrite<EpochRecord[]>(plan.networks() * plan.epochs)) {
-  }  // NOLINT(*-avoid-c-arrays)
+        records_(std::make_unique_for_overwrite<EpochRecord[]>(plan.networks() * plan.epochs)) {}
 
   [[nodiscard]] std::span<EpochRecord> of(std::int64_t network) const {
     return {records_.get() + network * epochs_, static_cast<std::size_t>(epochs_)};
@@ -33,8 +33,9 @@ class Records {
 
  private:
   std::int64_t epochs_;
-  std::unique_ptr<EpochRecord[]> records_;  // NOLINT(*-avoid-c-arrays): its writers touch it first
+  std::unique_ptr<EpochRecord[]> records_;
 };
+// NOLINTEND(*-avoid-c-arrays)
 
 /// The first of the lowest; NaN counts as the highest.
 std::size_t place_of_lowest(const std::vector<double>& values) {

@@ -34,6 +34,7 @@ at::Tensor column(const StudyResult& result, Field StudyRow::* field) {
   const std::int64_t rows = std::ssize(result.rows);
   if constexpr (std::is_arithmetic_v<Field>) {
     std::vector<Field> values;
+    values.reserve(rows);
     for (const StudyRow& row : result.rows) {
       values.push_back(row.*field);
     }
@@ -49,7 +50,7 @@ at::Tensor column(const StudyResult& result, Field StudyRow::* field) {
 
 Columns as_columns(const StudyResult& result) {
   const auto scalar = [](std::int64_t value) { return at::tensor(value, at::kLong).squeeze(); };
-  Columns columns;
+  Columns columns;  // NOLINT(misc-const-correctness): a handle, whose insert is const
   columns.insert("error", column(result, &StudyRow::error));
   columns.insert("std", column(result, &StudyRow::std));
   columns.insert("epoch", column(result, &StudyRow::epoch));

@@ -78,7 +78,7 @@ FitResult guarded(torch::nn::Module& module, Train train) {
   }
 }
 
-void fit_scaling(MlpImpl& model, const Examples& training) {
+void fit_scaling(const MlpImpl& model, const Examples& training) {
   const auto fit_columns = [&](const at::Tensor& data, const at::Tensor& mean,
                                const at::Tensor& scale) {
     const at::Tensor matrix = train::as_matrix(data);

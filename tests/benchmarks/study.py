@@ -33,21 +33,22 @@ def seconds_of(function):
     return time.perf_counter() - start
 
 
-def best_jax_form(networks, epochs):
+def jax_forms(networks, epochs):
+    """The fastest of all forms, with its name, and the faster of plain `vmap` and `map`."""
     choices = itertools.product(["vmap", "map"], [False, True], [False, True])
     forms = {choice: jax_form(networks, epochs, *choice) for choice in choices}
     for form in forms.values():
         form()
-    best = min(forms, key=lambda choice: min(seconds_of(forms[choice]) for _ in range(2)))
+    ranked = sorted(forms, key=lambda choice: seconds_of(forms[choice]))
+    best, plain = ranked[0], next(choice for choice in ranked if not any(choice[1:]))
     name = best[0] + ", samples last" * best[1] + ", per core" * best[2]
-    return name, forms[best]
+    return name, forms[best], forms[plain]
 
 
-def count_flops(result, rows, widths, networks, epochs):
-    """Of the matrix products alone. The test rows are left out: rejected steps skip them."""
+def count_flops(rows, widths, networks, epochs):
+    """Of the matrix products alone. Only accepted steps are tested: 9 in 10, by the rate's rule."""
     products = [2 * inputs * outputs for inputs, outputs in itertools.pairwise(widths)]
-    assert result["failed"] == 0
-    return networks * epochs * rows / 2 * (3 * sum(products) - products[0])
+    return networks * epochs * rows / 2 * (3.9 * sum(products) - products[0])
 
 
 def measure(rows, widths, networks, epochs):
@@ -64,37 +65,39 @@ def measure(rows, widths, networks, epochs):
         initialization="small",
     )
     drawn = draw_networks(features, labels, widths, networks)
-    form, in_jax = best_jax_form(drawn, epochs)
+    form, best_jax, plain_jax = jax_forms(drawn, epochs)
     contenders = {
         "losskit": ours,
-        "jax": in_jax,
+        "jax": best_jax,
+        "plain jax": plain_jax,
         "batched": functools.partial(torch_batched, *drawn, epochs=epochs),
         "loop": functools.partial(torch_loop, *drawn, epochs=epochs),
     }
     result = ours()
-    for name in "jax", "batched", "loop":
+    assert result["failed"] == 0
+    for name in "jax", "plain jax", "batched", "loop":
         error = float(contenders[name]().min())
         assert abs(error - result["error"].item()) < 0.05, (
             f"{name} gives {error}: {result['error']}"
         )
     times = median_seconds(contenders, rounds=3, seconds_per_round=0.3)
-    return times, form, count_flops(result, rows, widths, networks, epochs)
+    return times, form, count_flops(rows, widths, networks, epochs)
 
 
 def report(workloads):
-    print("| rows, layers | networks × epochs | losskit | GFLOP/s | best JAX | its form", end="")
-    print(" | torch, batched | torch, loop |\n" + "| --- " * 8 + "|")
+    print("| rows, layers | networks × epochs | losskit | GFLOP/s | best JAX form", end="")
+    print(" | best JAX | plain JAX | torch, batched | torch, loop |\n" + "| --- " * 9 + "|")
     leads = []
     for rows, widths, networks, epochs in workloads:
         times, form, flops = measure(rows, widths, networks, epochs)
         ours, *peers = times.values()
         leads.append([peer / ours for peer in peers])
-        in_jax, *in_torch = (f"{1e3 * peer:.0f} ({peer / ours:.1f}×)" for peer in peers)
+        of_peers = (f"{1e3 * peer:.0f} ({peer / ours:.1f}×)" for peer in peers)
         cells = [f"{rows}, {'-'.join(map(str, widths))}", f"{networks} × {epochs}"]
-        cells += [f"{1e3 * ours:.1f}", f"{flops / ours / 1e9:.0f}", in_jax, form, *in_torch]
+        cells += [f"{1e3 * ours:.1f}", f"{flops / ours / 1e9:.0f}", form, *of_peers]
         print("|", " | ".join(cells), "|", flush=True)
     means = [f"{statistics.geometric_mean(column):.1f}×" for column in zip(*leads, strict=True)]
-    print(f"| geometric mean | | | | {means[0]} | | {means[1]} | {means[2]} |\n")
+    print("| geometric mean | | | | |", " | ".join(means), "|\n")
 
 
 def main():

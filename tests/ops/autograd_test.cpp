@@ -50,6 +50,7 @@ TEST_P(EveryLoss, EveryOperandHasItsTrueFirstAndSecondDerivatives) {
       const std::vector<Tensor> point{leaf(random({4, 3})), leaf(random({4, 3})), leaf(weight),
                                       leaf(upstream)};
       std::vector<Tensor> directions;
+      directions.reserve(point.size());
       for (const Tensor& operand : point) {
         directions.push_back(torch::randn_like(operand));
       }

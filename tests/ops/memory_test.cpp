@@ -35,7 +35,7 @@ TEST_P(EveryLoss, AllocatesOnlyTheGradients) {
       for (const int gradients : {0, 1, 2}) {
         const Tensor y = random({4, 5000}, type).t().requires_grad_(gradients >= 1);
         const Tensor t = random({5000, 4}, type).requires_grad_(gradients >= 2);
-        CountingAllocator allocator;
+        CountingAllocator allocator;  // NOLINT(misc-const-correctness): torch changes it
         const Tensor value = call(y, t, {.weight = weight});
         if (gradients > 0) {
           (3 * value).backward();

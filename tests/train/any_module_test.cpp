@@ -13,6 +13,7 @@ Tensor standardized_thyroid() {
 
 layers::Sequential noisy_network() {
   torch::manual_seed(0);
+  // NOLINTNEXTLINE(modernize-return-braced-init-list): the constructor is explicit
   return layers::Sequential(layers::Linear(5, 16), layers::BatchNorm1d(16), layers::ReLU(),
                             layers::Dropout(0.2), layers::Linear(16, 3));
 }

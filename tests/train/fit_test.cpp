@@ -39,7 +39,8 @@ TEST_P(Fit, ClassifiesWithEveryLossAndOutput) {
       train_on_thyroid(model, {.loss = spec, .epochs = 200});
       // Two of them may give up on the rarest class, which is 14% of the rows.
       const bool may_give_up = spec == std::string("l1") || spec == std::string("geman_mcclure");
-      EXPECT_LT(thyroid_error(model), may_give_up ? 0.2 : 0.05) << spec << " " << int(output);
+      EXPECT_LT(thyroid_error(model), may_give_up ? 0.2 : 0.05)
+          << spec << " " << static_cast<int>(output);
     }
   }
 }

@@ -14,13 +14,13 @@ struct Engines {
   Engines(const std::string& spec, const MlpOptions& options, std::int64_t rows)
       : model(options),
         x(torch::randn({rows, options.features})),
-        task{.training = {x,
-                          options.output == Output::linear
-                              ? torch::randn({rows, options.outputs})
-                              : torch::randint(ops::count_classes(options.outputs), {rows},
-                                               torch::kLong),
-                          train::all_rows(rows)},
-             .validation = task.training,
+        examples{x,
+                 options.output == Output::linear
+                     ? torch::randn({rows, options.outputs})
+                     : torch::randint(ops::count_classes(options.outputs), {rows}, torch::kLong),
+                 train::all_rows(rows)},
+        task{.training = examples,
+             .validation = examples,
              .output = options.output,
              .outputs = options.outputs,
              .loss = {spec, options.output, options.outputs},
@@ -54,6 +54,7 @@ struct Engines {
 
   Mlp model;
   Tensor x;
+  train::Examples examples;
   train::Task task;
   std::unique_ptr<train::Learner> fused;
   std::vector<double> parameters;
@@ -71,7 +72,8 @@ TEST_P(EveryLoss, FusedEngineGivesAutogradsGradient) {
          {Activation::tanh, Activation::sigmoid, Activation::relu, Activation::gelu}) {
       for (const std::vector<std::int64_t>& hidden :
            {std::vector<std::int64_t>{}, {5}, {9, 3, 7}}) {
-        SCOPED_TRACE(c10::str(int(output), " ", int(activation), " ", hidden.size()));
+        SCOPED_TRACE(c10::str(static_cast<int>(output), " ", static_cast<int>(activation), " ",
+                              hidden.size()));
         const bool single =
             hidden.size() == 1 && output != Output::softmax && info().fewest_outputs == 1;
         Engines(spec(),
@@ -139,6 +141,7 @@ TEST(FusedEngine, CurvatureIsTheWeightedSquareOfTheJacobian) {
     const Tensor t =
         output == Output::linear ? targets : ops::code_labels(targets, 2, output, torch::kDouble);
     std::vector<Tensor> rows;
+    rows.reserve(y.numel());
     for (std::int64_t i = 0; i < y.numel(); ++i) {
       rows.push_back(torch::nn::utils::parameters_to_vector(
           torch::autograd::grad({y[i]}, engines.model->parameters(), {}, true)));

@@ -38,7 +38,8 @@ TEST(Optimizers, FindTheMinimumWhateverTheLosssScale) {
         optimizer->step();
         ASSERT_LE(optimizer->current().value, before);
       }
-      EXPECT_NEAR(optimizer->current().parameters[0], 1, 1e-5) << int(kind) << " " << scale;
+      EXPECT_NEAR(optimizer->current().parameters[0], 1, 1e-5)
+          << static_cast<int>(kind) << " " << scale;
       EXPECT_NEAR(optimizer->current().parameters[1], 1, 1e-5);
     }
   }
