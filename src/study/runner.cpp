@@ -80,7 +80,8 @@ Outcome Runner::train(NetworkId id, std::span<EpochRecord> records,
   // Reading the clock at every epoch would show in the smallest networks.
   constexpr std::int64_t kWorkBetweenChecks = 1 << 22;
   const std::int64_t work = training_.samples() * candidate.architecture.parameter_count();
-  const std::int64_t epochs_per_check = 1 + kWorkBetweenChecks / work;
+  const bool costly = plan_.options.optimizer == Optimizer::levenberg_marquardt;
+  const std::int64_t epochs_per_check = costly ? 1 : 1 + kWorkBetweenChecks / work;
 
   EpochRecord record = measure();
   bool finite = true;

@@ -2,7 +2,6 @@
 
 #include <ATen/Version.h>
 
-#include <algorithm>
 #include <string>
 
 namespace losskit::cpu {
@@ -32,14 +31,6 @@ const Kernels& kernels() {
     return baseline::make_kernels();
   }();
   return chosen;
-}
-
-void Totals::add(const Totals& other) {
-  value += other.value;
-  rejected = rejected || other.rejected;
-  mass += other.mass;
-  smallest_norm = std::min(smallest_norm, other.smallest_norm);
-  largest_norm = std::max(largest_norm, other.largest_norm);
 }
 
 }  // namespace losskit::cpu

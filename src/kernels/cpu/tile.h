@@ -2,6 +2,7 @@
 // tile of terms that fits the L1 cache.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <limits>
@@ -53,7 +54,13 @@ struct Totals {
   double smallest_norm = std::numeric_limits<double>::infinity();
   double largest_norm = -std::numeric_limits<double>::infinity();
 
-  void add(const Totals& other);
+  void add(const Totals& other) {
+    value += other.value;
+    rejected = rejected || other.rejected;
+    mass += other.mass;
+    smallest_norm = std::min(smallest_norm, other.smallest_norm);
+    largest_norm = std::max(largest_norm, other.largest_norm);
+  }
 };
 
 template <class T>

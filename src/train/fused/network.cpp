@@ -75,7 +75,7 @@ cpu::Totals FusedNetwork::sum_over_tiles(const PackedRows& rows, bool with_gradi
       cpu::Totals totals;
       const std::int64_t last = (chunk + 1) * rows.tiles() / chunks;
       for (std::int64_t tile = chunk * rows.tiles() / chunks; tile < last; ++tile) {
-        pass.forward(parameters_.data(), rows.tile(tile), with_gradient);
+        pass.forward(parameters_.data(), rows, tile, with_gradient);
         totals.add(visit(pass));
         if (with_gradient) {
           pass.backward(sums);
@@ -143,7 +143,7 @@ void FusedNetwork::curvature(std::span<const double> parameters, std::span<doubl
   passes_.resize(std::max<std::size_t>(passes_.size(), 1));
   TilePass& pass = pass_of(0);
   for (std::int64_t tile = 0; tile < training_.tiles(); ++tile) {
-    pass.forward(parameters_.data(), training_.tile(tile), true);
+    pass.forward(parameters_.data(), training_, tile, true);
     pass.add_curvature(matrix.data());
   }
   const double per_term = 1 / count_terms(training_);

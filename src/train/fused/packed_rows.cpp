@@ -10,15 +10,22 @@ namespace {
 void pack_planes(MatrixView matrix, const Scaling& scaling, std::span<const std::int64_t> rows,
                  std::int64_t plane_length, float* planes) {
   matrix.visit([&](const auto* data) {
-    for (std::int64_t column = 0; column < matrix.columns; ++column) {
-      const double mean = scaling.mean[column];
-      const double inverse_scale = 1 / scaling.scale[column];
-      float* plane = planes + column * plane_length;
-      for (std::size_t i = 0; i < rows.size(); ++i) {
-        plane[i] =
-            static_cast<float>((data[rows[i] * matrix.columns + column] - mean) * inverse_scale);
+    // A few rows at a time, so that they stay in the cache from one column to the next.
+    constexpr std::size_t kRowsAtOnce = 32;
+    for (std::size_t first = 0; first < rows.size(); first += kRowsAtOnce) {
+      const std::size_t end = std::min(first + kRowsAtOnce, rows.size());
+      for (std::int64_t column = 0; column < matrix.columns; ++column) {
+        const double mean = scaling.mean[column];
+        const double inverse_scale = 1 / scaling.scale[column];
+        float* plane = planes + column * plane_length;
+        for (std::size_t i = first; i < end; ++i) {
+          plane[i] =
+              static_cast<float>((data[rows[i] * matrix.columns + column] - mean) * inverse_scale);
+        }
       }
-      std::fill(plane + rows.size(), plane + plane_length, 0.0F);
+    }
+    for (std::int64_t column = 0; column < matrix.columns; ++column) {
+      std::fill_n(planes + column * plane_length + rows.size(), plane_length - rows.size(), 0.0F);
     }
   });
 }
@@ -39,13 +46,6 @@ void PackedRows::pack(const Table& table, std::span<const std::int64_t> rows) {
       pack_planes(table.targets, table.target_scaling, some, to.shape.rows, to.targets);
     }
   });
-}
-
-PackedRows::Tile PackedRows::tile(std::int64_t index) const {
-  const std::int64_t samples = std::min(kTileRows, samples_ - index * kTileRows);
-  const std::int64_t rows = cpu::round_up(samples, cpu::kRowMultiple);
-  float* start = planes_.data() + index * kTileRows * (features_ + outputs_);
-  return {{samples, rows}, start, start + rows * features_};
 }
 
 }  // namespace losskit::train

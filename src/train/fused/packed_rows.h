@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <span>
 
@@ -34,7 +35,12 @@ class PackedRows {
 
   [[nodiscard]] std::int64_t samples() const { return samples_; }
   [[nodiscard]] std::int64_t tiles() const { return (samples_ + kTileRows - 1) / kTileRows; }
-  [[nodiscard]] Tile tile(std::int64_t index) const;
+  [[nodiscard]] Tile tile(std::int64_t index) const {
+    const std::int64_t samples = std::min(kTileRows, samples_ - index * kTileRows);
+    const std::int64_t rows = cpu::round_up(samples, cpu::kRowMultiple);
+    float* start = planes_.data() + index * kTileRows * (features_ + outputs_);
+    return {{samples, rows}, start, start + rows * features_};
+  }
 
  private:
   std::int64_t samples_ = 0;

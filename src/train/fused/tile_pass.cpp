@@ -44,9 +44,10 @@ cpu::Head TilePass::head() const {
           deltas_of(last)};
 }
 
-void TilePass::forward(const float* parameters, const PackedRows::Tile& tile, bool keep_slopes) {
+void TilePass::forward(const float* parameters, const PackedRows& rows, std::int64_t tile,
+                       bool keep_slopes) {
   parameters_ = parameters;
-  tile_ = tile;
+  tile_ = rows.tile(tile);
   for (std::size_t index = 0; index < layout_.layers.size(); ++index) {
     const Layout::Layer& layer = layout_.layers[index];
     const float* weights = parameters + layer.parameters;
@@ -58,11 +59,11 @@ void TilePass::forward(const float* parameters, const PackedRows::Tile& tile, bo
                               .inputs = layer.inputs,
                               .to = values_of(index),
                               .outputs = layer.outputs,
-                              .rows = tile.shape.rows});
+                              .rows = tile_.shape.rows});
     if (index + 1 < layout_.layers.size()) {
       kernels_.layers.activate(layout_.activation, values_of(index),
                                keep_slopes ? deltas_of(index) : nullptr,
-                               layer.outputs * tile.shape.rows);
+                               layer.outputs * tile_.shape.rows);
     }
   }
 }

@@ -37,8 +37,9 @@ class TilePass {
  public:
   TilePass(const Layout& layout, const TrainingLoss& loss);
 
-  /// Computes the logits. The other methods work on this tile and these parameters.
-  void forward(const float* parameters, const PackedRows::Tile& tile, bool keep_slopes);
+  /// Computes the logits of one tile. The other methods work on that tile and these parameters.
+  void forward(const float* parameters, const PackedRows& rows, std::int64_t tile,
+               bool keep_slopes);
 
   /// As LayerKernels::error. Call it before `loss`, which replaces the logits.
   [[nodiscard]] double error(const double* target_scale) const;

@@ -22,7 +22,8 @@ class AdaptiveDescent final : public FullBatchOptimizer {
 
   bool step() override {
     // An equal value counts as a fall, or a rate too small to move a float could never recover.
-    const bool fell = try_step(current().gradient, -rate_).value <= current().value;
+    const double value = try_step(current().gradient, -rate_).value;
+    const bool fell = value <= current().value && std::isfinite(value);
     if (fell) {
       accept();
     }

@@ -14,11 +14,13 @@ using Floats = Vec<float>;
 
 #if defined(__AVX512F__) || defined(__aarch64__)  // 32 vector registers
 inline constexpr int kMostOutputs = 6;
-inline constexpr int kMostVectors = 4;
+inline constexpr int kMostVectors = 6;
+inline constexpr int kMostSums = 24;
 inline constexpr int kMostOuterOutputs = 6;
 #else
 inline constexpr int kMostOutputs = 4;
-inline constexpr int kMostVectors = 3;
+inline constexpr int kMostVectors = 4;
+inline constexpr int kMostSums = 12;
 inline constexpr int kMostOuterOutputs = 3;
 #endif
 
@@ -84,19 +86,37 @@ template <int kOutputs, int kVectors>
   }
 }
 
+using Block = void (*)(const Product&, std::int64_t output, std::int64_t row);
+
+template <int kOutputs, int kVectors>
+constexpr Block block_or_null() {
+  if constexpr (kOutputs * kVectors <= kMostSums) {
+    return multiply_block<kOutputs, kVectors>;
+  } else {
+    return nullptr;
+  }
+}
+
 [[gnu::flatten]] inline void multiply(const Product& p) {
-  using Block = void (*)(const Product&, std::int64_t, std::int64_t);
   static constexpr auto kBlocks = []<int... I>(std::integer_sequence<int, I...>) {
     return std::array<Block, sizeof...(I)>{
-        multiply_block<I / kMostVectors + 1, I % kMostVectors + 1>...};
+        block_or_null<I / kMostVectors + 1, I % kMostVectors + 1>()...};
   }(std::make_integer_sequence<int, kMostOutputs * kMostVectors>{});
 
-  for_each_block<kMostVectors>(
-      p.rows / Floats::kLanes, [&](std::int64_t vector, std::int64_t vectors) {
-        for_each_block<kMostOutputs>(p.outputs, [&](std::int64_t output, std::int64_t outputs) {
-          kBlocks[(outputs - 1) * kMostVectors + vectors - 1](p, output, vector * Floats::kLanes);
+  const auto in_blocks_of = [&]<int kVectors>() {
+    for_each_block<kVectors>(
+        p.rows / Floats::kLanes, [&](std::int64_t vector, std::int64_t vectors) {
+          for_each_block<kMostOutputs>(p.outputs, [&](std::int64_t output, std::int64_t outputs) {
+            kBlocks[(outputs - 1) * kMostVectors + vectors - 1](p, output, vector * Floats::kLanes);
+          });
         });
-      });
+  };
+  // A narrow layer has registers to spare for more samples.
+  if (p.outputs * kMostVectors <= kMostSums) {
+    in_blocks_of.operator()<kMostVectors>();
+  } else {
+    in_blocks_of.operator()<kMostSums / kMostOutputs>();
+  }
 }
 
 /// Within each group of 4 lanes, pairs of kRun lanes taken in turn from a and b; kUpper picks
