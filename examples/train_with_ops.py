@@ -8,7 +8,7 @@ import torch
 
 
 def main(library: str) -> None:
-    torch.ops.load_library(library)
+    torch.ops.load_library(library)  # type: ignore[no-untyped-call]
     torch.manual_seed(0)
 
     table = np.loadtxt(Path(__file__).parent / "data/wdbc.csv", str, delimiter=",", skiprows=1)
