@@ -23,8 +23,10 @@ struct Activated {
 inline Activated tanh_unit(Floats x) {
   x = formula::within(x, 8.0);
   const Floats u = x * x;
-  const Floats above = 1 + u * (0.134467949 + u * (0.00357431287 + u * (2.19391168e-05 + u * 1.52924505e-08)));
-  const Floats below = 1 + u * (0.467801242 + u * (0.0261748021 + u * (0.000341571787 + u * 8.54769012e-07)));
+  const Floats above =
+      1 + u * (0.134467949 + u * (0.00357431287 + u * (2.19391168e-05 + u * 1.52924505e-08)));
+  const Floats below =
+      1 + u * (0.467801242 + u * (0.0261748021 + u * (0.000341571787 + u * 8.54769012e-07)));
   const Floats value = x * above / below;
   return {value, 1 - value * value};
 }
@@ -34,9 +36,7 @@ inline Activated sigmoid_unit(Floats x) {
   return {value, value * (1 - value)};
 }
 
-inline Activated relu_unit(Floats x) {
-  return {at_least(x, 0), where(x > 0, Floats(1), 0)};
-}
+inline Activated relu_unit(Floats x) { return {at_least(x, 0), where(x > 0, Floats(1), 0)}; }
 
 /// x Φ(x), with Φ within 1e-7 by formula 26.2.17 of Abramowitz and Stegun.
 inline Activated gelu_unit(Floats x) {

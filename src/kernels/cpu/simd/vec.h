@@ -36,10 +36,18 @@ template <class T>
 using IntegerLike = std::conditional_t<sizeof(T) == 4, std::int32_t, std::int64_t>;
 
 #if defined(__AVX512F__)
-inline Native<float> minimum(Native<float> a, Native<float> b) { return _mm512_maskz_min_ps(0xffff, a, b); }
-inline Native<float> maximum(Native<float> a, Native<float> b) { return _mm512_maskz_max_ps(0xffff, a, b); }
-inline Native<double> minimum(Native<double> a, Native<double> b) { return _mm512_maskz_min_pd(0xff, a, b); }
-inline Native<double> maximum(Native<double> a, Native<double> b) { return _mm512_maskz_max_pd(0xff, a, b); }
+inline Native<float> minimum(Native<float> a, Native<float> b) {
+  return _mm512_maskz_min_ps(0xffff, a, b);
+}
+inline Native<float> maximum(Native<float> a, Native<float> b) {
+  return _mm512_maskz_max_ps(0xffff, a, b);
+}
+inline Native<double> minimum(Native<double> a, Native<double> b) {
+  return _mm512_maskz_min_pd(0xff, a, b);
+}
+inline Native<double> maximum(Native<double> a, Native<double> b) {
+  return _mm512_maskz_max_pd(0xff, a, b);
+}
 #elif defined(__AVX2__)
 inline Native<float> minimum(Native<float> a, Native<float> b) { return _mm256_min_ps(a, b); }
 inline Native<float> maximum(Native<float> a, Native<float> b) { return _mm256_max_ps(a, b); }
