@@ -45,6 +45,7 @@ def test_gradcheck(name):
 
 
 @every_loss
+@pytest.mark.torchscript
 def test_torchscript_calls_it(name):
     extra = "".join(f", {value}" for value in arguments(name, 3))
     source = f"def f(y, t):\n    return torch.ops.losskit.{name}_loss(y, t{extra})\n"
@@ -88,6 +89,7 @@ def test_parameters_may_be_numbers_or_tensors():
     assert torch.autograd.gradcheck(lambda tau: ops.exp_loss(y, t, tau=tau), tau)
 
 
+@pytest.mark.torchscript
 def test_torchscript_passes_keywords_and_tensor_parameters():
     def loss(y, t, tau, weight):
         return torch.ops.losskit.exp_loss(

@@ -39,6 +39,7 @@ def test_the_example_trains():
 @pytest.mark.parametrize(
     "model", [os.environ["LOSSKIT_DEMO_MODEL"], ROOT / "tests/model/samples/format_1.pt"]
 )
+@pytest.mark.torchscript
 def test_stock_pytorch_serves_the_model(model):
     output = python("-c", SERVE, model, ROOT / "examples/data/new_thyroid.csv")
     accuracy, wrong_width, not_finite = output.splitlines()
