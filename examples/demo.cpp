@@ -23,6 +23,8 @@ void run(const char* data_path, const char* model_path) {
   const at::Tensor test_x = data.features.index_select(0, halves[1]);
   const at::Tensor test_y = data.labels.index_select(0, halves[1]);
 
+  std::cout << data.labels.size(0) << " rows, with the classes "
+            << c10::Join(", ", data.class_names) << ".\n";
   std::cout << "Test error on one random half of the rows:\n";
   losskit::Mlp best = nullptr;
   double lowest_error = 2;

@@ -18,12 +18,11 @@ struct LabelledTable {
   std::vector<std::string> class_names;
 };
 
-inline std::vector<std::string> split_cells(std::string line) {
-  std::erase(line, '\r');
+inline std::vector<std::string> split_cells(const std::string& line) {
   std::vector<std::string> cells;
   std::istringstream stream(line);
-  for (std::string cell; std::getline(stream, cell, ',');) {
-    cells.push_back(cell);
+  for (std::string cell; std::getline(stream >> std::ws, cell, ',');) {
+    cells.push_back(cell.substr(0, cell.find_last_not_of(" \t\r") + 1));
   }
   return cells;
 }
@@ -58,6 +57,7 @@ inline LabelledTable read_labelled_table(const std::filesystem::path& path) {
                   "' is not a number");
     }
   }
+  TORCH_CHECK(!labels.empty(), path, " has no line after its header");
   table.labels = at::tensor(labels, at::kLong);
   table.features = at::tensor(values, at::kDouble).view({-1, std::ssize(table.feature_names)});
   return table;
