@@ -2,6 +2,12 @@
 
 namespace losskit {
 
+void check_width(const at::Tensor& features, std::int64_t width) {
+  TORCH_CHECK_VALUE(features.dim() == 2 && features.size(1) == width,
+                    "the model takes features of shape [N, ", width, "], but got ",
+                    features.sizes());
+}
+
 void check_finite(const at::Tensor& rows, std::string_view name) {
   // The sum needs no temporary. It may overflow by itself, so the search has the last word.
   if (!rows.is_floating_point() || rows.is_meta() ||

@@ -103,9 +103,7 @@ void MlpImpl::reset() {
 }
 
 at::Tensor MlpImpl::standardize(const at::Tensor& features) const {
-  TORCH_CHECK_VALUE(features.dim() == 2 && features.size(1) == options_.features,
-                    "the model takes features of shape [N, ", options_.features, "], but got ",
-                    features.sizes());
+  check_width(features, options_.features);
   check_finite(features, "features");
   return ((features.to(at::kDouble) - feature_mean) / feature_scale)
       .to(weights.front().scalar_type());

@@ -16,7 +16,6 @@ namespace {
 using torch::autograd::AutogradContext;
 using torch::autograd::variable_list;
 
-constexpr Wanted kValueOnly{true, false, false, false};
 constexpr const char* kSettings = "settings";
 constexpr const char* kReadyGradient = "gradient";
 

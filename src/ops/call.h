@@ -41,6 +41,8 @@ struct Call {
 enum Slot : std::uint8_t { kValue, kInputGradient, kTargetGradient, kWeightGradient };
 
 using Wanted = std::array<bool, 4>;
+inline constexpr Wanted kValueOnly{true, false, false, false};
+
 /// Undefined where not wanted.
 using Results = std::array<at::Tensor, 4>;
 

@@ -162,7 +162,7 @@ Results evaluate_fused(const Call& call, const at::Tensor& upstream, const Wante
   problem.weight_gradient = as_operand(results[kWeightGradient], -1, rank);
   if (!pooled) {
     value = run_loss(problem).value * per_weight;
-  } else if (wanted != Wanted{true, false, false, false}) {
+  } else if (wanted != kValueOnly) {
     run_loss(problem);
   }
 

@@ -120,7 +120,7 @@ class LossKernel : public c10::OperatorKernel {
 };
 
 at::Tensor tensor_form_loss(const Call& call) {
-  return evaluate_tensor_form(call, {}, {true, false, false, false})[kValue];
+  return evaluate_tensor_form(call, {}, kValueOnly)[kValue];
 }
 
 const c10::OperatorHandle& find_op(const LossInfo& loss, unsigned tensors) {

@@ -144,10 +144,10 @@ Plan::Plan(const at::Tensor& raw_features, const at::Tensor& raw_targets, const 
   const at::Tensor targets =
       classifies ? number_classes(raw_targets) : train::as_matrix(raw_targets.reshape({rows, -1}));
 
+  const std::int64_t classes = classifies ? targets.max().item<std::int64_t>() + 1 : 0;
   for (const std::string& loss : options.losses) {
-    const auto [output, outputs] =
-        classifies ? choose_outputs(loss, targets.max().item<std::int64_t>() + 1, options.output)
-                   : std::pair(Output::linear, targets.size(1));
+    const auto [output, outputs] = classifies ? choose_outputs(loss, classes, options.output)
+                                              : std::pair(Output::linear, targets.size(1));
     for (const std::vector<std::int64_t>& hidden : options.hidden) {
       const bool as_in_paper = classifies && hidden.size() == 1;
       candidates.push_back(

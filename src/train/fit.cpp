@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <array>
 
+#include "model/checks.h"
 #include "train/data.h"
 #include "train/epochs.h"
 #include "train/fused/network.h"
@@ -122,9 +123,7 @@ FitResult fit(const Mlp& model, const at::Tensor& features, const at::Tensor& ta
   const Optimizer optimizer = train::check_options(options);
   train::check_rows(features, targets, "");
   const MlpOptions& shape = model->options();
-  TORCH_CHECK_VALUE(features.dim() == 2 && features.size(1) == shape.features,
-                    "the model takes features of shape [N, ", shape.features, "], but got ",
-                    features.sizes());
+  check_width(features, shape.features);
   TORCH_CHECK_VALUE(options.output.value_or(shape.output) == shape.output,
                     "fit: an Mlp has its own output; leave out FitOptions::output");
   Task task = make_task(features, targets, shape.output, shape.outputs, options);
@@ -151,14 +150,14 @@ FitResult fit(const Mlp& model, const at::Tensor& features, const at::Tensor& ta
         [&](const at::Tensor& x) { return mlp.apply_layers(x); }};
     const auto learner = fused ? train::make_fused_learner(mlp, task)
                                : train::make_autograd_learner(mlp, functions, task, options.seed);
-    return train::run_epochs(*learner, task, options);
+    return train::run_epochs(*learner, task, optimizer, options);
   });
 }
 
 FitResult fit(torch::nn::Module& module, const std::function<at::Tensor(const at::Tensor&)>& logits,
               const at::Tensor& features, const at::Tensor& targets, const FitOptions& options) {
-  TORCH_CHECK_VALUE(train::check_options(options) != Optimizer::levenberg_marquardt &&
-                        options.engine != Engine::fused,
+  const Optimizer optimizer = train::check_options(options);
+  TORCH_CHECK_VALUE(optimizer != Optimizer::levenberg_marquardt && options.engine != Engine::fused,
                     "fit: levenberg_marquardt and Engine::fused need a losskit::Mlp");
   train::check_rows(features, targets, "");
   TORCH_CHECK_VALUE(!module.parameters().empty(), "fit: the model has no parameters");
@@ -185,7 +184,7 @@ FitResult fit(torch::nn::Module& module, const std::function<at::Tensor(const at
         options.output.value_or(targets.is_floating_point() ? Output::linear : for_labels);
     const Task task = make_task(features, targets, output, sample.size(1), options);
     return train::run_epochs(*train::make_autograd_learner(module, functions, task, options.seed),
-                             task, options);
+                             task, optimizer, options);
   });
 }
 

@@ -98,12 +98,12 @@ Optimizer check_options(const FitOptions& options) {
   return options.optimizer;
 }
 
-FitResult run_epochs(Learner& learner, const Task& task, const FitOptions& options) {
+FitResult run_epochs(Learner& learner, const Task& task, Optimizer optimizer,
+                     const FitOptions& options) {
   std::optional<EarlyStopping> stopping;
   if (!task.validation.rows.empty()) {
     stopping.emplace(learner, task.output != Output::linear);
   }
-  const Optimizer optimizer = check_options(options);
   const Narrowing narrowing = plan_narrowing(learner, task, options);
   const auto use_tau_of = [&](std::int64_t epoch) {
     if (narrowing.end() > 0) {

@@ -9,6 +9,8 @@ namespace losskit::train {
 /// Checks the options that need no data, and settles Optimizer::automatic.
 Optimizer check_options(const FitOptions& options);
 
-FitResult run_epochs(Learner& learner, const Task& task, const FitOptions& options);
+/// `optimizer` is what check_options gave.
+FitResult run_epochs(Learner& learner, const Task& task, Optimizer optimizer,
+                     const FitOptions& options);
 
 }  // namespace losskit::train

@@ -102,12 +102,11 @@ FusedNetwork::MeanLoss FusedNetwork::mean_loss(const PackedRows& rows, bool with
   };
   const double terms = count_terms(rows);
   cpu::Totals totals = run();
-  const formula::LossInfo* info = loss_.descended.loss;
-  if (info == nullptr || info->family != formula::Family::log_mean) {
+  const double tau = loss_.tau();
+  if (tau == 0) {
     return {totals.value / terms, 1 / terms};
   }
 
-  const double tau = loss_.descended.values[0];
   const double best_offset = LogExp::offset(totals.smallest_norm, totals.largest_norm, tau);
   if (LogExp::offset(totals.smallest_norm - offset, totals.largest_norm - offset, tau) != 0) {
     offset = best_offset;
