@@ -10,6 +10,9 @@ set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 
 add_library(losskit_core OBJECT
+  bindings/model_ops.cpp
+  bindings/progress.cpp
+  bindings/study_op.cpp
   model/torchscript.cpp
   model/architecture.cpp
   model/checks.cpp
@@ -35,7 +38,7 @@ add_library(losskit_core OBJECT
   study/runner.cpp
   study/statistics.cpp
   study/study.cpp
-  study/study_op.cpp
+  study/fit_mlp.cpp
   study/work_queue.cpp
   ops/autograd.cpp
   ops/tensor_form.cpp
@@ -65,7 +68,9 @@ function(losskit_add_instruction_set name)
   target_link_libraries(losskit_${name} PRIVATE losskit_internal)
   target_compile_definitions(losskit_${name} PRIVATE LOSSKIT_ISA=${name})
   target_compile_options(losskit_${name} PRIVATE
-    -O2 -ffp-contract=fast -fno-math-errno -fno-trapping-math -fno-tree-slp-vectorize ${ARGN})
+    -O2 -ffp-contract=fast -fno-math-errno -fno-trapping-math -fno-tree-slp-vectorize ${ARGN}
+    # Keeps the parts of a Bundle in registers.
+    $<$<CXX_COMPILER_ID:GNU>:--param=sra-max-scalarization-size-Ospeed=4096>)
   set(losskit_objects ${losskit_objects} $<TARGET_OBJECTS:losskit_${name}> PARENT_SCOPE)
 endfunction()
 

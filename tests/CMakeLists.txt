@@ -10,6 +10,7 @@ FetchContent_MakeAvailable(googletest)
 add_executable(losskit_tests
   formula/spec_test.cpp
   kernels/accuracy_test.cpp
+  kernels/layouts_test.cpp
   model/mlp_test.cpp
   model/torchscript_test.cpp
   ops/autograd_test.cpp

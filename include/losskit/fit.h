@@ -63,6 +63,9 @@ struct FitOptions {
   /// Called after each epoch, with the model in eval mode. Returning false cancels; the model keeps
   /// what it has learnt.
   std::function<bool(const Epoch&)> on_epoch{};
+  /// Called with the fraction done: about 20 times a second, and at the end. It costs less than
+  /// `on_epoch`. To cancel, throw.
+  std::function<void(double)> on_progress{};
 
   /// The activation to apply to the logits of a module other than Mlp. By default linear for
   /// floating-point targets, and for labels softmax, or a sigmoid if there is one output.
@@ -83,6 +86,26 @@ struct FitResult {
 /// [N, outputs]. If it throws, the model is as it was.
 LOSSKIT_API FitResult fit(const Mlp& model, const at::Tensor& features, const at::Tensor& targets,
                           const FitOptions& options = {});
+
+/// What `fit_mlp` cannot tell from the data, as in MlpOptions.
+struct ModelOptions {
+  std::optional<std::vector<std::int64_t>> hidden{};
+  Activation activation = Activation::tanh;
+  /// By default linear for floating-point targets, and for labels the one that suits the loss.
+  std::optional<Output> output{};
+  Initialization initialization = Initialization::scaled;
+  std::vector<std::string> feature_names{};
+  std::vector<std::string> class_names{};
+};
+
+struct FittedMlp {
+  Mlp model;
+  FitResult result;
+};
+
+/// Makes an Mlp for the data, with initial weights from FitOptions::seed, and trains it.
+LOSSKIT_API FittedMlp fit_mlp(const at::Tensor& features, const at::Tensor& targets,
+                              const ModelOptions& shape = {}, const FitOptions& options = {});
 
 /// Trains any module on features [N, ...] as they are. `logits` runs it, up to but without the
 /// output activation, and gives [N, outputs].

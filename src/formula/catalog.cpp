@@ -39,6 +39,8 @@ constexpr LossInfo describe() {
                 .family = Formula::family,
                 .parameters = Formula::parameters,
                 .requirement = {},
+                .separable = Separable<Formula>,
+                .compiles_well = CompilesWell<Formula>,
                 .fewest_outputs = 1,
                 .most_outputs = std::nullopt,
                 .log_exp_tau = nullptr,

@@ -18,6 +18,8 @@ struct LossInfo {
   Family family;
   std::span<const Parameter> parameters;  // the real ones come first
   std::string_view requirement;           // empty unless the loss rejects some inputs
+  bool separable;
+  bool compiles_well;
   std::int64_t fewest_outputs;
   std::optional<std::int64_t> most_outputs;
 

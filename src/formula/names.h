@@ -6,6 +6,7 @@
 
 #include <array>
 #include <cstddef>
+#include <optional>
 #include <string_view>
 
 #include "losskit/network.h"
@@ -42,6 +43,12 @@ Enum parse_name(std::string_view name, std::string_view argument) {
   }
   C10_THROW_ERROR(ValueError, c10::str(argument, " must be one of '",
                                        c10::Join("', '", kNames<Enum>), "', but got '", name, "'"));
+}
+
+template <class Enum>
+std::optional<Enum> parse_if_given(std::optional<std::string_view> name,
+                                   std::string_view argument) {
+  return name ? std::optional(parse_name<Enum>(*name, argument)) : std::nullopt;
 }
 
 }  // namespace losskit

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "formula/names.h"
+#include "model/archive.h"
 #include "model/replace_file.h"
 
 namespace losskit {
@@ -140,10 +141,19 @@ Mlp from_script(const torch::jit::Module& script) {
 
 }  // namespace
 
-void save_torchscript(const Mlp& model, const std::filesystem::path& path) {
+std::string to_archive(const MlpImpl& model) {
   std::ostringstream contents;
-  to_script(*model).save(contents);
-  replace_file(path, contents.str());
+  to_script(model).save(contents);
+  return contents.str();
+}
+
+Mlp from_archive(const std::string& contents) {
+  std::istringstream stream(contents);
+  return from_script(torch::jit::load(stream, at::kCPU));
+}
+
+void save_torchscript(const Mlp& model, const std::filesystem::path& path) {
+  replace_file(path, to_archive(*model));
 }
 
 Mlp load_torchscript(const std::filesystem::path& path) {

@@ -1,13 +1,13 @@
 #include "ops/autograd.h"
 
-#include <ATen/TensorSubclassLikeUtils.h>
+#include <ATen/TensorOperators.h>
+#include <ATen/ops/where.h>
 #include <torch/csrc/autograd/autograd.h>
 #include <torch/csrc/autograd/custom_function.h>
 
-#include <algorithm>
-
 #include "losskit/formula/list.h"
 #include "ops/evaluate_op.h"
+#include "ops/plain_tensor.h"
 #include "ops/tensor_form.h"
 
 namespace losskit::ops {
@@ -27,15 +27,21 @@ bool gradient_comes_with_value(const Call& call) {
   return call.reduction != Reduction::none && call.input.requires_grad() &&
          !call.target.requires_grad() && !(call.weight.defined() && call.weight.requires_grad()) &&
          (type == at::kBFloat16 ? at::kFloat : type) == call.compute_type() &&
-         call.input.is_cpu() && !at::isTensorSubclassLike(call.input);
+         call.input.is_cpu() && !is_left_to_compiler(call);
 }
 
 void save_call(AutogradContext& context, const Call& call) {
-  variable_list tensors{call.input, call.target, call.weight};
-  tensors.insert(tensors.end(), call.tensor_parameters.begin(), call.tensor_parameters.end());
+  variable_list tensors{call.input, call.target};
+  if (call.weight.defined() || !call.tensor_parameters.empty()) {
+    tensors.push_back(call.weight);
+    tensors.insert(tensors.end(), call.tensor_parameters.begin(), call.tensor_parameters.end());
+  }
   context.save_for_backward(std::move(tensors));
-
-  c10::List<double> settings(call.values);
+  c10::List<double> settings;
+  settings.reserve(call.values.size() + 3);
+  for (const double value : call.values) {
+    settings.push_back(value);
+  }
   settings.push_back(static_cast<double>(call.dim));
   settings.push_back(static_cast<double>(call.reduction));
   settings.push_back(static_cast<double>(call.result_type));
@@ -43,20 +49,19 @@ void save_call(AutogradContext& context, const Call& call) {
 }
 
 Call restore_call(AutogradContext& context, const formula::LossInfo& loss) {
-  const variable_list tensors = context.get_saved_variables();
-  Call call{.loss = &loss,
-            .input = tensors[0],
-            .target = tensors[1],
-            .weight = tensors[2],
-            .tensor_parameters = {tensors.begin() + 3, tensors.end()}};
-  const c10::List<double> settings = context.saved_data[kSettings].toDoubleList();
-  std::size_t next = 0;
+  variable_list tensors = context.get_saved_variables();
+  Call call{.loss = &loss, .input = std::move(tensors[0]), .target = std::move(tensors[1])};
+  const c10::IValue* setting = context.saved_data[kSettings].toListRef().data();
   for (double& value : call.values) {
-    value = settings[next++];
+    value = setting++->toDouble();
   }
-  call.dim = static_cast<std::int64_t>(settings.get(next++));
-  call.reduction = static_cast<Reduction>(settings.get(next++));
-  call.result_type = static_cast<at::ScalarType>(settings.get(next));
+  call.dim = static_cast<std::int64_t>(setting[0].toDouble());
+  call.reduction = static_cast<Reduction>(setting[1].toDouble());
+  call.result_type = static_cast<at::ScalarType>(setting[2].toDouble());
+  if (tensors.size() > 2) {
+    call.weight = std::move(tensors[2]);
+    call.tensor_parameters.assign(tensors.begin() + 3, tensors.end());
+  }
   return call;
 }
 
@@ -91,11 +96,13 @@ Results operand_gradients(AutogradContext& context, const Call& call, const at::
   if (at::GradMode::is_enabled() || is_transformed(upstream)) {
     return evaluate_tensor_form(call, upstream, wanted);
   }
-  if (!ready.defined() || at::isTensorSubclassLike(upstream)) {
-    ready.reset();
+  if (!ready.defined()) {
     return evaluate(call, upstream, wanted);
   }
-  const auto factor = upstream.item<double>();
+  if (!is_plain_cpu(ready) || !is_plain_cpu(upstream)) {
+    return {at::Tensor(), at::where(upstream == 0, 0, ready * upstream)};
+  }
+  const auto factor = first_element(upstream);
   if (factor == 0) {
     ready.zero_();
   } else if (factor != 1) {
@@ -165,15 +172,11 @@ at::Tensor differentiable_loss(const Call& call) {
   const auto needs_gradient = [](const at::Tensor& tensor) {
     return tensor.defined() && tensor.requires_grad() && at::GradMode::is_enabled();
   };
-  const auto any_tensor = [&](auto holds) {
-    return holds(call.input) || holds(call.target) || holds(call.weight) ||
-           std::ranges::any_of(call.tensor_parameters, holds);
-  };
-  if (any_tensor(is_transformed)) {
+  if (call.any_tensor(is_transformed)) {
     return evaluate_tensor_form(call, {}, kValueOnly)[kValue];
   }
-  return any_tensor(needs_gradient) ? kApply[call.loss->index()](call)
-                                    : evaluate(call, {}, kValueOnly)[kValue];
+  return call.any_tensor(needs_gradient) ? kApply[call.loss->index()](call)
+                                         : evaluate(call, {}, kValueOnly)[kValue];
 }
 
 }  // namespace losskit::ops

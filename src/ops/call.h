@@ -3,6 +3,7 @@
 
 #include <ATen/core/Tensor.h>
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <optional>
@@ -32,7 +33,16 @@ struct Call {
   [[nodiscard]] at::ScalarType compute_type() const {
     return result_type == at::kDouble ? at::kDouble : at::kFloat;
   }
+  /// Over the tensors that are defined.
+  template <class Predicate>
+  [[nodiscard]] bool any_tensor(Predicate holds) const {
+    return holds(input) || holds(target) || (weight.defined() && holds(weight)) ||
+           std::ranges::any_of(tensor_parameters, holds);
+  }
   [[nodiscard]] c10::SymDimVector term_sizes() const;
+  [[nodiscard]] c10::SymInt count_terms() const {
+    return dim < 0 ? input.sym_numel() : input.sym_numel() / input.sym_size(dim);
+  }
   /// What `batchmean` divides by.
   [[nodiscard]] c10::SymInt batch_size() const { return input.dim() == 0 ? 1 : input.sym_size(0); }
 };

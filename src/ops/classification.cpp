@@ -4,6 +4,7 @@
 
 #include "ops/call.h"
 #include "ops/output_layer.h"
+#include "ops/registration.h"
 
 namespace losskit {
 namespace {
@@ -41,6 +42,9 @@ at::Tensor classification_loss(const at::Tensor& logits, const at::Tensor& label
 }
 
 TORCH_LIBRARY_FRAGMENT(losskit, library) {
+  if (ops::is_second_copy()) {
+    return;
+  }
   library.def(
       "classification_loss(Tensor logits, Tensor labels, str loss=\"ce\", *, "
       "str output=\"softmax\", str reduction=\"mean\") -> Tensor",

@@ -5,6 +5,7 @@
 
 #include "losskit/losses.h"
 #include "ops/fused.h"
+#include "ops/registration.h"
 #include "ops/tensor_form.h"
 
 namespace losskit {
@@ -36,11 +37,17 @@ at::Tensor irls_weight(const at::Tensor& r, std::string_view spec) {
 }
 
 TORCH_LIBRARY_FRAGMENT(losskit, library) {
+  if (ops::is_second_copy()) {
+    return;
+  }
   library.def("influence(Tensor r, str spec) -> Tensor", influence);
   library.def("irls_weight(Tensor r, str spec) -> Tensor", irls_weight);
 }
 
 TORCH_LIBRARY_IMPL(losskit, FuncTorchDynamicLayerFrontMode, library) {
+  if (ops::is_second_copy()) {
+    return;
+  }
   library.impl("influence", influence);
   library.impl("irls_weight", irls_weight);
 }

@@ -1,13 +1,17 @@
 #include "ops/evaluate_op.h"
 
+#include <ATen/TracerMode.h>
 #include <ATen/core/LegacyTypeDispatch.h>
 #include <ATen/core/dispatch/Dispatcher.h>
+#include <c10/core/impl/TorchDispatchModeTLS.h>
 #include <torch/csrc/autograd/autograd_not_implemented_fallback.h>
 #include <torch/library.h>
 
 #include <algorithm>
 
 #include "ops/fused.h"
+#include "ops/plain_tensor.h"
+#include "ops/registration.h"
 #include "ops/tensor_form.h"
 
 namespace losskit::ops {
@@ -45,17 +49,41 @@ Results shapes_only(const Call& call, const at::Tensor& /*upstream*/, const Want
   return allocate_results(call, wanted);
 }
 
+bool has_kernels(const at::Tensor& input) { return input.is_cpu() || input.is_meta(); }
+
 OptionalTensor if_defined(const at::Tensor& tensor) {
   return tensor.defined() ? OptionalTensor(tensor) : std::nullopt;
 }
 
 }  // namespace
 
+bool is_left_to_compiler(const Call& call) {
+  using c10::impl::TorchDispatchModeTLS;
+  const bool compiling =
+      TorchDispatchModeTLS::get_mode(c10::impl::TorchDispatchModeKey::FUNCTIONAL).has_value();
+  if (!compiling || !call.input.is_cpu()) {
+    return compiling;
+  }
+  // Below this size, the call of an op costs more than its kernel saves. A dynamic size is not
+  // looked at, because that would add a guard and so a recompile.
+  constexpr std::int64_t kSmall = 50'000;
+  return call.loss->compiles_well ||
+         call.input.sym_numel().maybe_as_int().value_or(kSmall) < kSmall;
+}
+
 Results evaluate(const Call& call, const at::Tensor& upstream, const Wanted& wanted) {
   static const auto op = c10::Dispatcher::singleton()
                              .findSchemaOrThrow("losskit::_evaluate", "")
                              .typed<decltype(kernel<shapes_only>)>();
   const at::AutoDispatchBelowADInplaceOrView below_autograd;
+  if (!has_kernels(call.input) || is_left_to_compiler(call)) {
+    return evaluate_with_tensor_ops(call, upstream, wanted);
+  }
+  const auto needs_dispatch = [](const at::Tensor& x) { return x.defined() && !is_plain_cpu(x); };
+  if (!call.any_tensor(needs_dispatch) && !needs_dispatch(upstream) &&
+      !at::tracer::impl::is_dispatch_enabled()) {
+    return evaluate_fused(call, upstream, wanted);
+  }
   std::vector<at::Tensor> defined =
       op.call(call.loss->name, call.input, call.target, if_defined(call.weight),
               if_defined(upstream), call.values, call.tensor_parameters, call.dim,
@@ -71,6 +99,9 @@ Results evaluate(const Call& call, const at::Tensor& upstream, const Wanted& wan
 }
 
 TORCH_LIBRARY_FRAGMENT(losskit, library) {
+  if (is_second_copy()) {
+    return;
+  }
   library.def(
       "_evaluate(str loss, Tensor input, Tensor target, Tensor? weight, Tensor? upstream, "
       "float[] values, Tensor[] tensor_parameters, int dim, int reduction, ScalarType result_type, "
@@ -78,8 +109,6 @@ TORCH_LIBRARY_FRAGMENT(losskit, library) {
       {at::Tag::pt2_compliant_tag});
   library.impl("_evaluate", c10::DispatchKey::CPU, TORCH_FN(kernel<evaluate_fused>));
   library.impl("_evaluate", c10::DispatchKey::Meta, TORCH_FN(kernel<shapes_only>));
-  library.impl("_evaluate", c10::DispatchKey::CompositeExplicitAutograd,
-               TORCH_FN(kernel<evaluate_tensor_form>));
   library.impl("_evaluate", c10::DispatchKey::Autograd,
                torch::autograd::autogradNotImplementedFallback());
 }

@@ -6,6 +6,10 @@
 
 namespace losskit::ops {
 
+/// Whether the call is being compiled, and will be faster as tensor ops that the compiler can fuse
+/// with their neighbours.
+bool is_left_to_compiler(const Call& call);
+
 /// As evaluate_fused, on any device. It records nothing for autograd.
 Results evaluate(const Call& call, const at::Tensor& upstream, const Wanted& wanted);
 

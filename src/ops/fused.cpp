@@ -1,7 +1,7 @@
 #include "ops/fused.h"
 
+#include <ATen/EmptyTensor.h>
 #include <ATen/ops/empty.h>
-#include <c10/util/accumulate.h>
 
 #include <algorithm>
 #include <cmath>
@@ -11,6 +11,7 @@
 #include "kernels/cpu/problem.h"
 #include "losskit/formula/log_exp.h"
 #include "ops/large_results.h"
+#include "ops/plain_tensor.h"
 
 namespace losskit::ops {
 namespace {
@@ -39,29 +40,31 @@ cpu::Problem elementwise_problem(const at::Tensor& input, at::ScalarType compute
           .input = as_operand(input, -1, input.dim())};
 }
 
-cpu::Problem describe(const Call& call) {
+/// `dim` is the axis that the kernel is to take as the outputs.
+cpu::Problem describe(const Call& call, std::int64_t dim) {
   cpu::Problem problem{.loss = call.loss,
                        .in_double = call.compute_type() == at::kDouble,
                        .parameters = call.values};
   for (std::int64_t d = 0; d < call.input.dim(); ++d) {
-    if (d == call.dim) {
+    if (d == dim) {
       problem.outputs = call.input.size(d);
     } else {
       problem.sizes.push_back(call.input.size(d));
     }
   }
   for (std::size_t i = 0; i < call.tensor_parameters.size(); ++i) {
-    problem.parameters[i] = call.tensor_parameters[i].item<double>();
+    problem.parameters[i] = first_element(call.tensor_parameters[i]);
     formula::check_parameter(*call.loss, call.loss->parameters[i], problem.parameters[i]);
   }
-  problem.input = as_operand(call.input, call.dim, problem.sizes.size());
-  problem.target = as_operand(call.target, call.dim, problem.sizes.size());
+  problem.input = as_operand(call.input, dim, problem.sizes.size());
+  problem.target = as_operand(call.target, dim, problem.sizes.size());
   problem.weight = as_operand(call.weight, -1, problem.sizes.size());
   return problem;
 }
 
 /// 1 over what the sum is divided by, or 0 if there is nothing to average.
-double reduction_scale(const Call& call, std::int64_t terms) {
+double reduction_scale(const Call& call) {
+  const std::int64_t terms = call.count_terms().expect_int();
   double divisor = 1;
   if (call.reduction == Reduction::batchmean) {
     divisor = static_cast<double>(call.batch_size().expect_int());
@@ -82,13 +85,22 @@ bool is_one_number(const at::Tensor& tensor) {
          std::ranges::all_of(tensor.strides(), [](std::int64_t stride) { return stride == 0; });
 }
 
+void apply_upstream(cpu::Problem& problem, const at::Tensor& upstream) {
+  if (upstream.defined() && !is_one_number(upstream)) {
+    problem.upstream = as_operand(upstream, -1, problem.sizes.size());
+  } else if (upstream.defined()) {
+    const double factor = first_element(upstream);
+    problem.scale = factor == 0 ? 0 : factor * problem.scale;
+  }
+}
+
 cpu::Totals run_loss(const cpu::Problem& problem) {
   const cpu::Totals totals = cpu::run(cpu::Kernel::loss, problem);
   TORCH_CHECK_VALUE(!totals.rejected, problem.loss->op_name(), ": ", problem.loss->requirement);
   return totals;
 }
 
-/// Takes the value of a log-mean loss, and prepares `problem` for a pass that writes gradients.
+/// Takes the value of a log-mean loss, and sets the `scale` that its gradients need.
 double pool_log_mean(cpu::Problem& problem) {
   using formula::LogExp;
   const double tau = problem.parameters[0];
@@ -105,6 +117,11 @@ double pool_log_mean(cpu::Problem& problem) {
   return per_weight == 0 ? 0 : LogExp::pool(problem.baseline, mass, problem.offset, tau);
 }
 
+at::Tensor allocate_number(const Call& call) {
+  return is_plain_cpu(call.input) ? at::Tensor(at::detail::empty_cpu({}, call.result_type))
+                                  : at::empty({}, call.input.options().dtype(call.result_type));
+}
+
 at::Tensor allocate_terms(const Call& call, at::ScalarType type) {
   return call.dim < 0 ? empty_result_like(call.input, type)
                       : at::empty_symint(call.term_sizes(), call.input.options().dtype(type));
@@ -112,12 +129,18 @@ at::Tensor allocate_terms(const Call& call, at::ScalarType type) {
 
 }  // namespace
 
+double first_element(const at::Tensor& tensor) {
+  double value = 0;
+  cpu::convert(cpu::Block{const_cast<void*>(tensor.const_data_ptr()), tensor.scalar_type(), 0, 1},
+               &value, cpu::Direction::to_buffer);
+  return value;
+}
+
 Results allocate_results(const Call& call, const Wanted& wanted) {
   Results results;
   if (wanted[kValue]) {
-    results[kValue] = call.reduction == Reduction::none
-                          ? allocate_terms(call, call.result_type)
-                          : at::empty({}, call.input.options().dtype(call.result_type));
+    results[kValue] = call.reduction == Reduction::none ? allocate_terms(call, call.result_type)
+                                                        : allocate_number(call);
   }
   if (wanted[kInputGradient]) {
     results[kInputGradient] = empty_result_like(call.input, call.input.scalar_type());
@@ -134,35 +157,40 @@ Results allocate_results(const Call& call, const Wanted& wanted) {
 
 Results evaluate_fused(const Call& call, const at::Tensor& upstream, const Wanted& wanted) {
   Results results = allocate_results(call, wanted);
-  cpu::Problem problem = describe(call);
-  const double per_weight = reduction_scale(call, c10::multiply_integers(problem.sizes));
+  const bool per_term = call.weight.defined() || call.reduction == Reduction::none;
+  const std::int64_t dim = call.loss->separable && !per_term ? -1 : call.dim;
+  cpu::Problem problem = describe(call, dim);
+  const std::size_t rank = problem.sizes.size();
+  const double per_weight = reduction_scale(call);
   problem.scale = per_weight;
 
   const bool pooled = call.loss->family == formula::Family::log_mean;
+  // Scaling the gradient afterwards costs less than a second pass, but would round a half twice.
+  const bool scales_afterwards = pooled && wanted == Wanted{true, true, false, false} &&
+                                 !upstream.defined() &&
+                                 call.input.scalar_type() == call.compute_type();
   double value = 0;
-  if (pooled) {
+  if (scales_afterwards) {
+    problem.input_gradient = as_operand(results[kInputGradient], dim, rank);
+    value = pool_log_mean(problem);
+    results[kInputGradient].mul_(per_weight == 0 ? 1 : problem.scale / per_weight);
+  } else if (pooled) {
     value = pool_log_mean(problem);
   } else if (wanted[kWeightGradient] && call.reduction == Reduction::mean) {
     problem.baseline = run_loss(problem).value * per_weight;
   }
 
-  const std::size_t rank = problem.sizes.size();
   if (call.reduction == Reduction::none) {
     problem.values = as_operand(results[kValue], -1, rank);
   }
-  if (upstream.defined() && !is_one_number(upstream)) {
-    problem.upstream = as_operand(upstream, -1, rank);
-  } else if (upstream.defined()) {
-    const auto factor =
-        (upstream.dim() == 0 ? upstream : upstream.as_strided({}, {})).item<double>();
-    problem.scale = factor == 0 ? 0 : factor * problem.scale;
-  }
-  problem.input_gradient = as_operand(results[kInputGradient], call.dim, rank);
-  problem.target_gradient = as_operand(results[kTargetGradient], call.dim, rank);
+  apply_upstream(problem, upstream);
+  problem.input_gradient = as_operand(results[kInputGradient], dim, rank);
+  problem.target_gradient = as_operand(results[kTargetGradient], dim, rank);
   problem.weight_gradient = as_operand(results[kWeightGradient], -1, rank);
+  problem.wants_value = (wanted[kValue] && !pooled) || wanted[kWeightGradient];
   if (!pooled) {
     value = run_loss(problem).value * per_weight;
-  } else if (wanted != kValueOnly) {
+  } else if (wanted != kValueOnly && !scales_afterwards) {
     run_loss(problem);
   }
 

@@ -6,6 +6,9 @@
 
 namespace losskit::ops {
 
+/// Of a plain CPU tensor. Quicker than `item`.
+double first_element(const at::Tensor& tensor);
+
 /// Uninitialised results, with the shapes, types and strides that evaluate_fused returns.
 Results allocate_results(const Call& call, const Wanted& wanted);
 

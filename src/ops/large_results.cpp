@@ -2,7 +2,6 @@
 
 #include <ATen/EmptyTensor.h>
 #include <ATen/ExpandUtils.h>
-#include <ATen/TensorSubclassLikeUtils.h>
 #include <ATen/ops/empty_like.h>
 #include <c10/core/CPUAllocator.h>
 #include <sys/mman.h>
@@ -10,6 +9,8 @@
 
 #include <atomic>
 #include <memory>
+
+#include "ops/plain_tensor.h"
 
 namespace losskit::ops {
 namespace {
@@ -19,6 +20,8 @@ constexpr std::size_t kLargeBytes = std::size_t{1} << 20;
 struct Block {
   c10::DataPtr memory;
   std::size_t size;
+
+  [[nodiscard]] bool fits(std::size_t wanted) const { return wanted <= size && size <= 2 * wanted; }
 
   /// For the pages that lie wholly within the block.
   void advise(int advice) const {
@@ -31,13 +34,13 @@ struct Block {
   }
 };
 
-/// Keeps one freed block. The system may still take a big one's pages if it runs short.
+/// Keeps the last two freed blocks, which is what the terms and their gradient need. The system may
+/// still take a huge one's pages if it runs short.
 class RecyclingAllocator final : public c10::Allocator {
  public:
   c10::DataPtr allocate(std::size_t size) override {
-    std::unique_ptr<Block> block(spare.exchange(nullptr));
-    if (!block || block->size < size || block->size > 2 * size) {
-      block.reset();
+    std::unique_ptr<Block> block = take_spare(size);
+    if (!block) {
       block = std::make_unique<Block>(Block{c10::GetCPUAllocator()->allocate(size), size});
 #ifdef MADV_HUGEPAGE
       block->advise(MADV_HUGEPAGE);
@@ -52,24 +55,42 @@ class RecyclingAllocator final : public c10::Allocator {
   }
 
  private:
+  static std::unique_ptr<Block> take_spare(std::size_t size) {
+    std::unique_ptr<Block> block(newer.exchange(nullptr));
+    if (block && block->fits(size)) {
+      newer_from_older();
+      return block;
+    }
+    std::unique_ptr<Block> other(older.exchange(nullptr));
+    delete newer.exchange(block.release());
+    return other && other->fits(size) ? std::move(other) : nullptr;
+  }
+
+  static void newer_from_older() { delete newer.exchange(older.exchange(nullptr)); }
+
   static void recycle(void* context) {
-    constexpr std::size_t kWorthOffering = std::size_t{32} << 20;
+    // Offering pages doubles the time of the next pass over them.
+    constexpr std::size_t kWorthOffering = std::size_t{256} << 20;
     auto* block = static_cast<Block*>(context);
     if (block->size >= kWorthOffering) {
       block->advise(MADV_FREE);
     }
-    delete spare.exchange(block);
+    delete older.exchange(newer.exchange(block));
   }
 
-  static inline std::atomic<Block*> spare = nullptr;
+  static inline std::atomic<Block*> newer = nullptr;
+  static inline std::atomic<Block*> older = nullptr;
 };
 
 }  // namespace
 
 at::Tensor empty_result_like(const at::Tensor& model, at::ScalarType type) {
-  if (!model.is_cpu() || at::isTensorSubclassLike(model) ||
-      model.numel() * c10::elementSize(type) < kLargeBytes) {
+  if (!is_plain_cpu(model)) {
     return at::empty_like(model, type);
+  }
+  if (model.numel() * c10::elementSize(type) < kLargeBytes) {
+    return model.is_contiguous() ? at::Tensor(at::detail::empty_cpu(model.sizes(), type))
+                                 : at::empty_like(model, type);
   }
   static RecyclingAllocator allocator;
   const auto strides = model.is_non_overlapping_and_dense()

@@ -11,6 +11,7 @@
 
 #include "ops/autograd.h"
 #include "ops/call.h"
+#include "ops/registration.h"
 #include "ops/tensor_form.h"
 
 namespace losskit::ops {
@@ -198,6 +199,9 @@ at::Tensor call_spec(const formula::Spec& spec, const at::Tensor& input, const a
 }
 
 TORCH_LIBRARY_FRAGMENT(losskit, library) {
+  if (is_second_copy()) {
+    return;
+  }
   for (const LossInfo& loss : formula::all_losses()) {
     // Python tries overloads in this order, and each miss costs an exception: numbers come first.
     for (unsigned tensors = 0; tensors < 1U << count_reals(loss); ++tensors) {

@@ -1,11 +1,11 @@
 #include "ops/tensor_form.h"
 
-#include <ATen/TensorSubclassLikeUtils.h>
 #include <ATen/ops/_assert_async.h>
 #include <ATen/ops/ones.h>
 #include <c10/core/GradMode.h>
 
 #include "losskit/formula/list.h"
+#include "ops/plain_tensor.h"
 #include "ops/tensor_formula.h"
 
 namespace losskit::ops {
@@ -16,16 +16,11 @@ using formula::kInfinity;
 constexpr auto kFormulas =
     formula::AllLosses::map([]<class Formula>() { return make_tensor_formula<Formula>(); });
 
-/// Whether the tensor's data can be read here and now, at no cost.
-bool is_readable(const at::Tensor& tensor) {
-  return tensor.is_cpu() && !at::isTensorSubclassLike(tensor);
-}
-
 TensorParameters make_parameters(const formula::LossInfo& loss, const formula::Values& values,
                                  at::TensorList tensors, const at::TensorOptions& options) {
   TensorParameters parameters{values, {}};
   for (std::size_t i = 0; i < loss.parameters.size() && loss.parameters[i].is_real(); ++i) {
-    if (!tensors.empty() && is_readable(tensors[i])) {
+    if (!tensors.empty() && is_plain_cpu(tensors[i])) {
       formula::check_parameter(loss, loss.parameters[i], tensors[i].item<double>());
     }
     parameters.reals.push_back(tensors.empty() ? at::scalar_tensor(values[i], options)
@@ -34,9 +29,15 @@ TensorParameters make_parameters(const formula::LossInfo& loss, const formula::V
   return parameters;
 }
 
+/// Inductor compiles a float32 sum of a dynamic size again once that size passes 4096.
+at::Tensor total(const at::Tensor& x) {
+  const bool dynamic = x.is_cpu() && !x.sym_numel().maybe_as_int();
+  return dynamic ? x.sum(at::kDouble).to(x.scalar_type()) : x.sum();
+}
+
 class Evaluation {
  public:
-  Evaluation(const Call& call, const at::Tensor& upstream)
+  Evaluation(const Call& call, const at::Tensor& upstream, bool differentiable)
       : call_(call),
         formula_(kFormulas[call.loss->index()]),
         options_(call.input.options().dtype(call.compute_type())),
@@ -50,19 +51,22 @@ class Evaluation {
     if (is_pooled()) {
       choose_offset();
     }
-    if (call.weight.defined() || upstream.defined()) {
+    if (differentiable && (call.weight.defined() || upstream.defined())) {
       neutralise_masked_terms();
+    } else if (call.weight.defined() || upstream.defined()) {
+      absent_ = weight_ == 0;
+      ignored_ = upstream.defined() ? absent_ | (upstream_ == 0) : absent_;
     }
   }
 
   [[nodiscard]] Results results(const Wanted& wanted) const {
     const TensorTerms terms = evaluate();
     const at::Tensor weighted = where(absent(), 0, weight_ * terms.value);
-    const at::Tensor mean = weighted.sum() * scale_;
+    const at::Tensor mean = total(weighted) * scale_;
     at::Tensor value = call_.reduction == Reduction::none ? without_outputs(weighted) : mean;
     at::Tensor factor = upstream_ * scale_;
     if (is_pooled()) {
-      const at::Tensor mass = where(absent(), 0, weight_ * terms.mass).sum() * scale_;
+      const at::Tensor mass = total(where(absent(), 0, weight_ * terms.mass)) * scale_;
       const at::Tensor safe_mass = where(scale_ == 0, 1, mass);
       value = formula::LogExp::pool(mean, safe_mass, offset_, parameters_.reals[0]);
       factor = factor / where(safe_mass.isinf() | (safe_mass == 0), 1, safe_mass);
@@ -75,7 +79,7 @@ class Evaluation {
     if (wanted[kInputGradient] || wanted[kTargetGradient]) {
       const auto gradient = terms.gradient();
       const auto finish = [&](const at::Tensor& part, const at::Tensor& like) {
-        return where(absent(), 0, factor * weight_ * part).to(like.options());
+        return where(ignored(), 0, factor * weight_ * part).to(like.options());
       };
       results[kInputGradient] =
           wanted[kInputGradient] ? finish(gradient.input, call_.input) : at::Tensor();
@@ -85,7 +89,8 @@ class Evaluation {
     if (wanted[kWeightGradient]) {
       const at::Tensor excess =
           call_.reduction == Reduction::mean ? terms.value - mean : terms.value;
-      results[kWeightGradient] = without_outputs(where(absent(), 0, factor * excess));
+      const at::Tensor matters = ignored_.defined() ? terms.value.isfinite() : absent() == 0;
+      results[kWeightGradient] = without_outputs(where(ignored() & ~matters, 0, factor * excess));
     }
     return results;
   }
@@ -103,6 +108,8 @@ class Evaluation {
     return absent_.defined() ? absent_ : at::scalar_tensor(false, options_.dtype(at::kBool));
   }
 
+  [[nodiscard]] at::Tensor ignored() const { return ignored_.defined() ? ignored_ : absent(); }
+
   /// Lines a weight or an incoming gradient up with the terms; an undefined one is 1.
   [[nodiscard]] at::Tensor per_term(const at::Tensor& x) const {
     if (!x.defined()) {
@@ -119,9 +126,11 @@ class Evaluation {
     at::Tensor divisor = at::ones({}, options_);
     if (call_.reduction == Reduction::batchmean) {
       divisor = divisor * call_.batch_size();
+    } else if (call_.reduction == Reduction::mean && !call_.weight.defined()) {
+      divisor = divisor * call_.count_terms();
     } else if (call_.reduction == Reduction::mean) {
       const at::Tensor weight = weight_.dim() == 0 ? weight_ : without_outputs(weight_);
-      divisor = weight.expand_symint(call_.term_sizes()).sum();
+      divisor = total(weight.expand_symint(call_.term_sizes()));
     }
     return where(divisor == 0, 0, where(divisor == 0, 1, divisor).reciprocal());
   }
@@ -133,7 +142,7 @@ class Evaluation {
     }
     const at::Tensor rejected = (formula_.rejects(input_, target_) & (weight_ != 0)).any();
     const std::string message = c10::str(call_.loss->op_name(), ": ", call_.loss->requirement);
-    if (is_readable(rejected)) {
+    if (is_plain_cpu(rejected)) {
       TORCH_CHECK_VALUE(!rejected.item<bool>(), message);
     } else {
       at::_assert_async(rejected.logical_not(), message);
@@ -178,13 +187,24 @@ class Evaluation {
   at::Tensor upstream_;
   at::Tensor scale_;
   at::Tensor offset_;
-  at::Tensor absent_;  // undefined when nothing can be masked
+  at::Tensor absent_;   // masked in the value; undefined when nothing can be
+  at::Tensor ignored_;  // masked in the gradients; undefined when that is the same
 };
 
 }  // namespace
 
 Results evaluate_tensor_form(const Call& call, const at::Tensor& upstream, const Wanted& wanted) {
-  return Evaluation(call, upstream).results(wanted);
+  return Evaluation(call, upstream, /*differentiable=*/true).results(wanted);
+}
+
+Results evaluate_with_tensor_ops(const Call& call, const at::Tensor& upstream,
+                                 const Wanted& wanted) {
+  Results results = Evaluation(call, upstream, /*differentiable=*/false).results(wanted);
+  // Tracing has promised the strides of the fused results. Those of the terms are what users see.
+  if (wanted[kValue] && call.reduction == Reduction::none) {
+    results[kValue] = allocate_results(call, kValueOnly)[kValue].copy_(results[kValue]);
+  }
+  return results;
 }
 
 at::Tensor curve_tensor_form(const at::Tensor& r, const formula::Spec& spec, Curve curve) {

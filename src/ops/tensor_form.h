@@ -11,6 +11,10 @@ namespace losskit::ops {
 /// As evaluate_fused, but every result is differentiable.
 Results evaluate_tensor_form(const Call& call, const at::Tensor& upstream, const Wanted& wanted);
 
+/// The same with fewer ops, for results that will not be differentiated.
+Results evaluate_with_tensor_ops(const Call& call, const at::Tensor& upstream,
+                                 const Wanted& wanted);
+
 at::Tensor curve_tensor_form(const at::Tensor& r, const formula::Spec& spec, Curve curve);
 
 /// Whether the tensor is under a torch.func transform, or carries a forward-mode tangent. A C++

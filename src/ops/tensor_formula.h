@@ -11,6 +11,7 @@
 #include <ATen/ops/log.h>
 #include <ATen/ops/log1p.h>
 #include <ATen/ops/scalar_tensor.h>
+#include <ATen/ops/sqrt.h>
 #include <ATen/ops/where.h>
 
 #include <cstdint>
@@ -48,6 +49,12 @@ class TensorRow {
   template <class Function>
   [[nodiscard]] at::Tensor sum(Function function) const {
     return dim_ < 0 ? map(function) : map(function).sum(dim_, /*keepdim=*/true);
+  }
+
+  /// It has no gradient: formulas use it only to keep numbers in range.
+  template <class Function>
+  [[nodiscard]] at::Tensor max(Function function) const {
+    return map(function).detach().amax(dim_, /*keepdim=*/true);
   }
 
   template <class Function>

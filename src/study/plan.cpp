@@ -14,6 +14,7 @@
 #include "study/runner.h"
 #include "train/data.h"
 #include "train/fused/network.h"
+#include "train/output_choice.h"
 
 namespace losskit::studies {
 namespace {
@@ -45,22 +46,6 @@ at::Tensor number_classes(const at::Tensor& labels) {
                     " classes in ", flat.numel(),
                     " rows; for regression, give floating-point targets or a linear output");
   return numbers;
-}
-
-/// The paper's output layer for a loss, unless the user has named one.
-std::pair<Output, std::int64_t> choose_outputs(std::string_view loss, std::int64_t classes,
-                                               std::optional<Output> named) {
-  const formula::LossInfo* info = formula::parse_spec(loss).loss;
-  Output output = Output::tanh;
-  if (info == nullptr) {
-    output = classes == 2 ? Output::sigmoid : Output::softmax;
-  } else if (!info->requirement.empty()) {
-    output = formula::has_term_per_sample(info->family) ? Output::softmax : Output::sigmoid;
-  }
-  output = named.value_or(output);
-  const bool shared =
-      classes == 2 && output != Output::softmax && (info == nullptr || info->fewest_outputs == 1);
-  return {output, shared ? 1 : classes};
 }
 
 at::Tensor checked_groups(const at::Tensor& groups, std::int64_t rows) {
@@ -146,8 +131,8 @@ Plan::Plan(const at::Tensor& raw_features, const at::Tensor& raw_targets, const 
 
   const std::int64_t classes = classifies ? targets.max().item<std::int64_t>() + 1 : 0;
   for (const std::string& loss : options.losses) {
-    const auto [output, outputs] = classifies ? choose_outputs(loss, classes, options.output)
-                                              : std::pair(Output::linear, targets.size(1));
+    const auto [output, outputs] = classifies ? train::choose_outputs(loss, classes, options.output)
+                                              : train::OutputLayer{Output::linear, targets.size(1)};
     for (const std::vector<std::int64_t>& hidden : options.hidden) {
       const bool as_in_paper = classifies && hidden.size() == 1;
       candidates.push_back(

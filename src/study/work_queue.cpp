@@ -3,6 +3,7 @@
 #include <ATen/Parallel.h>
 
 #include "kernels/cpu/parallel.h"
+#include "train/progress.h"
 
 namespace losskit::studies {
 
@@ -53,7 +54,7 @@ void WorkQueue::report() {
   if (on_progress_ && !on_progress_({done_, networks_})) {
     cancelled_ = true;
   }
-  next_report_ = Clock::now() + 50ms;
+  next_report_ = Clock::now() + train::kReportInterval;
 }
 
 }  // namespace losskit::studies

@@ -7,6 +7,7 @@
 #include "formula/names.h"
 #include "train/epochs.h"
 #include "train/narrowing.h"
+#include "train/progress.h"
 #include "train/snapshot.h"
 
 namespace losskit::train {
@@ -116,6 +117,7 @@ FitResult run_epochs(Learner& learner, const Task& task, Optimizer optimizer,
           ? mini_batch_epochs(learner, std::ssize(task.training.rows), options)
           : full_batch_epochs(learner, optimizer, use_tau_of(0));
   FitResult result;
+  Progress progress(options.on_progress);
   for (std::int64_t number = 1;
        number <= options.epochs && result.stop_reason == StopReason::epochs; ++number) {
     Epoch epoch{.number = number, .training_loss = task.loss.reported(train(use_tau_of(number)))};
@@ -131,6 +133,7 @@ FitResult run_epochs(Learner& learner, const Task& task, Optimizer optimizer,
       }
     }
     result.history.push_back(epoch);
+    progress.update(static_cast<double>(number) / static_cast<double>(options.epochs));
     if (options.on_epoch) {
       learner.publish();
       if (!options.on_epoch(epoch)) {
@@ -140,6 +143,7 @@ FitResult run_epochs(Learner& learner, const Task& task, Optimizer optimizer,
   }
   result.best_epoch = stopping ? stopping->restore() : std::ssize(result.history);
   learner.publish();
+  progress.finish();
   return result;
 }
 

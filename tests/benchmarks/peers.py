@@ -6,52 +6,89 @@ import torch
 import torch.nn.functional as F
 
 
+class Reduce:
+    """Turns terms into the result that a reduction and a weight ask for."""
+
+    def __init__(self, reduction="mean", weight=None):
+        self.reduction = reduction
+        self.weight = weight
+
+    def __call__(self, terms):
+        if self.weight is None:
+            return terms if self.reduction == "none" else getattr(terms, self.reduction)()
+        weighted = terms * self.weight
+        if self.reduction == "mean":
+            return weighted.sum() / (self.weight.sum() * (terms.numel() // self.weight.numel()))
+        return weighted if self.reduction == "none" else weighted.sum()
+
+    def own(self, op, y, t):
+        if self.weight is None:
+            return op(y, t, reduction=self.reduction)
+        return self(op(y, t, reduction="none"))
+
+    def rows(self, parts):
+        if self.weight is None and self.reduction != "none":
+            return parts.sum() / len(parts) if self.reduction == "mean" else parts.sum()
+        return self(parts.sum(1))
+
+
 def squared_norm(y, t):
     return (t - y).square().sum(1)
 
 
-def smf(y, t):
+def smf(y, t, reduce):
     lead = t.argmax(1, keepdim=True)
     rival = y.detach().scatter(1, lead, -math.inf).argmax(1, keepdim=True)
     errors = (y - t).gather(1, torch.cat([lead, rival], 1))
-    return 0.5 * (errors[:, 0] - errors[:, 1]).square().mean()
+    return 0.5 * reduce((errors[:, 0] - errors[:, 1]).square())
 
 
-def fair(y, t, c=1.3998):
+def fair(y, t, reduce, c=1.3998):
     a = (t - y).abs() / c
-    return c * c * (a - a.log1p()).mean()
+    return c * c * reduce(a - a.log1p())
 
 
-def cauchy(y, t, c=2.3849):
-    return c * c / 2 * ((t - y) / c).square().log1p().mean()
+def cauchy(y, t, reduce, c=2.3849):
+    return c * c / 2 * reduce(((t - y) / c).square().log1p())
 
 
-def geman_mcclure(y, t):
+def geman_mcclure(y, t, reduce):
     squared = (t - y).square()
-    return 0.5 * (squared / (1 + squared)).mean()
+    return 0.5 * reduce(squared / (1 + squared))
 
 
-def log_exp(y, t, tau):
-    return tau * (torch.logsumexp(squared_norm(y, t) / tau, 0) - math.log(len(y)))
+def log_exp(y, t, reduce, tau):
+    exponents = squared_norm(y, t) / tau
+    if reduce.weight is None:
+        return tau * (torch.logsumexp(exponents, 0) - math.log(len(y)))
+    return tau * (torch.logsumexp(exponents + reduce.weight.log(), 0) - reduce.weight.sum().log())
 
 
-# Each is a function of the input, the target and the arguments that `arguments` gives.
-PEERS = {
+def zedm(y, t, reduce, h):
+    return -h * h * reduce((squared_norm(y, t) / (-2 * h * h)).exp())
+
+
+OWN_OPS = {
     "mse": F.mse_loss,
-    "categorical_cross_entropy": lambda y, t: -(t * y.log()).sum() / len(y),
-    "binary_cross_entropy": F.binary_cross_entropy,
-    "zedm": lambda y, t, h: -h * h * (squared_norm(y, t) / (-2 * h * h)).exp().mean(),
-    "smf": smf,
-    "moller": lambda y, t: 0.5 * (t - y).square().exp().mean(),
-    "exp": lambda y, t, tau: tau * (squared_norm(y, t) / tau).exp().mean(),
-    "log_exp": log_exp,
-    "l2": lambda y, t: 0.5 * F.mse_loss(y, t),
     "l1": F.l1_loss,
-    "fair": fair,
     "huber": F.huber_loss,
+    "binary_cross_entropy": F.binary_cross_entropy,
+}
+
+# Each is a function of the input, the target, a Reduce and what `arguments` gives.
+FORMULAS = {
+    **{name: lambda y, t, reduce, op=op: reduce.own(op, y, t) for name, op in OWN_OPS.items()},
+    "categorical_cross_entropy": lambda y, t, reduce: -reduce.rows(t * y.log()),
+    "zedm": zedm,
+    "smf": smf,
+    "moller": lambda y, t, reduce: 0.5 * reduce((t - y).square().exp()),
+    "exp": lambda y, t, reduce, tau: tau * reduce((squared_norm(y, t) / tau).exp()),
+    "log_exp": log_exp,
+    "l2": lambda y, t, reduce: 0.5 * reduce.own(F.mse_loss, y, t),
+    "fair": fair,
     "cauchy": cauchy,
     "geman_mcclure": geman_mcclure,
-    "lmls": lambda y, t: (0.5 * (t - y).square()).log1p().mean(),
+    "lmls": lambda y, t, reduce: reduce((0.5 * (t - y).square()).log1p()),
 }
 
 
@@ -62,9 +99,27 @@ def arguments(name, outputs):
     return (math.sqrt(outputs),) if name == "zedm" else ()
 
 
+def peer(name, outputs, reduction="mean", weight=None):
+    """The loss as a function of the input and the target."""
+    if name in OWN_OPS and weight is None:
+        op = OWN_OPS[name]
+        return lambda y, t: op(y, t, reduction=reduction)
+    formula, reduce, extra = FORMULAS[name], Reduce(reduction, weight), arguments(name, outputs)
+    return lambda y, t: formula(y, t, reduce, *extra)
+
+
 def listed_losses():
     """The names of all losses, read from the ops that the library registers."""
     ops = {name.split(".")[0] for name in torch._C._dispatch_get_all_op_names()}
     ours = {op.removeprefix("losskit::") for op in ops if op.startswith("losskit::")}
     names = {op.removesuffix("_loss") for op in ours if op.endswith("_loss")}
     return sorted(names - {"classification"})
+
+
+def takes(name, keyword):
+    schema = getattr(torch.ops.losskit, f"{name}_loss").default._schema
+    return any(argument.name == keyword for argument in schema.arguments)
+
+
+def has_term_per_sample(name):
+    return name in ("categorical_cross_entropy", "zedm", "smf", "exp", "log_exp")

@@ -11,6 +11,7 @@ namespace losskit::formula {
 struct CategoricalCrossEntropy {
   static constexpr std::string_view name = "categorical_cross_entropy";
   static constexpr Family family = Family::row;
+  static constexpr bool separable = true;
   static constexpr auto parameters = kNoParameters;
   static constexpr std::string_view requirement =
       "input must be probabilities in [0, 1] and target must not be negative; for logits, use "

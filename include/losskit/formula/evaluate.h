@@ -1,7 +1,7 @@
 // Presents every family of formulas to the drivers in one form.
 //
 // A Row is the outputs behind one term, for as many terms as its Number holds; for an element loss
-// it has one output. It offers `sum(f)` and `argmax(f)` over f(y, t, k), where k counts outputs.
+// it has one output. It offers `sum`, `max` and `argmax` over f(y, t, k), where k counts outputs.
 #pragma once
 
 #include <cstddef>
@@ -45,8 +45,8 @@ auto evaluate_with(const Bound& parameters, const Inputs&... inputs) {
 /// ω r, in which a zero factor wins over an infinite one.
 template <class T>
 T influence_of(const T& weight, const T& r) {
-  return where((weight == 0) & (abs(r) == kInfinity), 0, r) *
-         where((r == 0) & (weight == kInfinity), 0, weight);
+  const T product = weight * r;
+  return where(is_nan(product) & (weight == weight), 0, product);  // NOLINT(misc-redundant-*)
 }
 
 /// ρ, ψ and ω of one residual. A sample loss is taken with a single output.

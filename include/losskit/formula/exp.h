@@ -12,6 +12,7 @@ namespace losskit::formula {
 struct Exp {
   static constexpr std::string_view name = "exp";
   static constexpr Family family = Family::squared_norm;
+  static constexpr bool compiles_well = true;
   static constexpr std::array parameters{Parameter{"tau", Domain::non_zero}, kShifted};
 
   template <class T>

@@ -82,6 +82,16 @@ struct RowTerm {
 template <class T, class GradientAt>
 RowTerm(T, GradientAt) -> RowTerm<T, GradientAt>;
 
+/// A row formula whose term is a sum of independent parts, one per output, says `separable`. Its
+/// kernels can then ignore the rows.
+template <class Formula>
+concept Separable = Formula::separable;
+
+/// A formula so cheap that torch.compile gains more by fusing it with its neighbours than our
+/// kernel would, says `compiles_well`.
+template <class Formula>
+concept CompilesWell = Formula::compiles_well;
+
 /// A formula that refuses some inputs has a mask `rejects(y, t)` and says why in `requirement`.
 template <class Formula>
 concept RejectsInputs = requires { Formula::requirement; };

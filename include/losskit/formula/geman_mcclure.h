@@ -10,6 +10,7 @@ namespace losskit::formula {
 struct GemanMcClure {
   static constexpr std::string_view name = "geman_mcclure";
   static constexpr Family family = Family::residual;
+  static constexpr bool compiles_well = true;
   static constexpr std::array parameters{Parameter{"c", Domain::positive, 1}};
 
   template <class T>

@@ -10,6 +10,7 @@ namespace losskit::formula {
 struct Huber {
   static constexpr std::string_view name = "huber";
   static constexpr Family family = Family::residual;
+  static constexpr bool compiles_well = true;
   static constexpr std::array parameters{Parameter{"delta", Domain::positive, 1}};
 
   template <class T>

@@ -10,6 +10,7 @@ namespace losskit::formula {
 struct L1 {
   static constexpr std::string_view name = "l1";
   static constexpr Family family = Family::residual;
+  static constexpr bool compiles_well = true;
   static constexpr auto parameters = kNoParameters;
 
   /// ω has no limit at 0, so |r| is floored.

@@ -10,6 +10,7 @@ namespace losskit::formula {
 struct L2 {
   static constexpr std::string_view name = "l2";
   static constexpr Family family = Family::residual;
+  static constexpr bool compiles_well = true;
   static constexpr auto parameters = kNoParameters;
 
   template <class T>

@@ -1,5 +1,5 @@
 // Helpers for formulas. A number type brings its own arithmetic, comparisons, `where`, `full_like`,
-// `abs`, `exp`, `expm1`, `log` and `log1p`; those of double are here.
+// `abs`, `sqrt`, `exp`, `expm1`, `log` and `log1p`; those of double are here.
 //
 // Both sides of a `where` are evaluated, and autograd differentiates both. Keep the arguments of
 // the untaken side in range, or it leaks NaN into derivatives.
@@ -10,7 +10,7 @@
 
 namespace losskit::formula {
 
-using std::abs, std::exp, std::expm1, std::log, std::log1p;
+using std::abs, std::sqrt, std::exp, std::expm1, std::log, std::log1p;
 
 inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
@@ -59,6 +59,16 @@ T integer_power(T base, int exponent) {
     }
   }
   return result;
+}
+
+/// With the constant coefficient first.
+template <class T, class... Rest>
+T polynomial(const T& x, double coefficient, Rest... rest) {
+  if constexpr (sizeof...(rest) == 0) {
+    return full_like(x, coefficient);
+  } else {
+    return polynomial(x, rest...) * x + coefficient;
+  }
 }
 
 /// (atanh(z) - z) / z³ = 1/3 + z²/5 + z⁴/7 + ..., to rounding error for |z| <= 0.2.

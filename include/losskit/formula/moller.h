@@ -11,6 +11,7 @@ namespace losskit::formula {
 struct Moller {
   static constexpr std::string_view name = "moller";
   static constexpr Family family = Family::residual;
+  static constexpr bool compiles_well = true;
   static constexpr std::array parameters{Parameter{"alpha", Domain::positive, 1},
                                          Parameter{"beta", Domain::non_negative, 0}, kShifted};
 

@@ -10,6 +10,7 @@ namespace losskit::formula {
 struct Mse {
   static constexpr std::string_view name = "mse";
   static constexpr Family family = Family::residual;
+  static constexpr bool compiles_well = true;
   static constexpr auto parameters = kNoParameters;
 
   template <class T>

@@ -11,6 +11,7 @@ namespace losskit::formula {
 struct Zedm {
   static constexpr std::string_view name = "zedm";
   static constexpr Family family = Family::squared_norm;
+  static constexpr bool compiles_well = true;
   static constexpr std::array parameters{Parameter{"h", Domain::positive, 2}, kShifted};
 
   template <class T>

@@ -1,5 +1,6 @@
 #include "kernels/cpu/convert.h"
 
+#include <algorithm>
 #include <type_traits>
 
 #include "kernels/cpu/tile.h"
@@ -8,6 +9,8 @@ namespace losskit::cpu {
 namespace {
 
 using c10::ScalarType;
+
+std::int64_t pitch_of(const Block& block) { return std::max(block.pitch, block.columns); }
 
 template <class Visit>
 bool visit_type(ScalarType type, Visit visit) {
@@ -44,11 +47,12 @@ template <class T, class Stored>
 void read(const Block& block, const Stored* __restrict from, T* __restrict to) {
   // Short rows are what broadcasting and slicing leave of a classifier's outputs. Unrolled, they
   // cost no loop overhead.
+  const std::int64_t pitch = pitch_of(block);
   const auto read_rows = [&](auto columns, auto stride) {
     for (std::int64_t row = 0; row < block.rows; ++row) {
       for (std::int64_t column = 0; column < columns; ++column) {
         // NOLINTNEXTLINE(bugprone-signed-char-misuse)
-        to[row * columns + column] = static_cast<T>(from[row * block.row_stride + column * stride]);
+        to[row * pitch + column] = static_cast<T>(from[row * block.row_stride + column * stride]);
       }
     }
   };
@@ -77,7 +81,8 @@ template <class T, class Stored>
 void write(const Block& block, const T* from, Stored* to) {
   for (std::int64_t row = 0; row < block.rows; ++row) {
     for (std::int64_t column = 0; column < block.columns; ++column) {
-      to[row * block.row_stride + column * block.column_stride] = static_cast<Stored>(*from++);
+      to[row * block.row_stride + column * block.column_stride] =
+          static_cast<Stored>(from[row * pitch_of(block) + column]);
     }
   }
 }
@@ -87,7 +92,7 @@ void convert_halves(const Block& block, float* buffer, Direction direction) {
       block.type == ScalarType::Half ? kernels().float16 : kernels().bfloat16;
   for (std::int64_t row = 0; row < block.rows; ++row) {
     auto* halves = static_cast<std::uint16_t*>(block.array) + block.offset + row * block.row_stride;
-    float* floats = buffer + row * block.columns;
+    float* floats = buffer + row * pitch_of(block);
     if (direction == Direction::to_buffer) {
       converter.widen(halves, floats, block.columns);
     } else {
@@ -111,6 +116,18 @@ void convert(const Block& block, T* buffer, Direction direction) {
       convert_halves(block, buffer, direction);
       return;
     }
+  }
+  constexpr std::int64_t kSmallestTransposed = 5;
+  if (block.type == c10::CppTypeToScalarType<T>::value && block.row_stride == 1 &&
+      block.column_stride > 1 && std::min(block.rows, block.columns) >= kSmallestTransposed) {
+    const auto transpose = kernels().of<T>().transpose;
+    T* array = static_cast<T*>(block.array) + block.offset;
+    if (direction == Direction::to_buffer) {
+      transpose(array, block.column_stride, buffer, pitch_of(block), block.rows, block.columns);
+    } else {
+      transpose(buffer, pitch_of(block), array, block.column_stride, block.columns, block.rows);
+    }
+    return;
   }
   visit_type(block.type, [&]<class Stored>(Stored* /*tag*/) {
     Stored* array = static_cast<Stored*>(block.array) + block.offset;

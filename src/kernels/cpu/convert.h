@@ -9,7 +9,7 @@ namespace losskit::cpu {
 
 enum class Direction : std::uint8_t { to_buffer, from_buffer };
 
-/// A matrix within an array. Its place in the buffer is dense, row after row.
+/// A matrix within an array. In the buffer it lies row after row.
 struct Block {
   void* array;
   c10::ScalarType type;
@@ -18,6 +18,7 @@ struct Block {
   std::int64_t column_stride = 1;
   std::int64_t rows = 1;
   std::int64_t row_stride = 0;
+  std::int64_t pitch = 0;  // between rows in the buffer, if that is more than `columns`
 };
 
 bool is_convertible(c10::ScalarType type);

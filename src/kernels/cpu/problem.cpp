@@ -3,9 +3,8 @@
 #include <c10/util/accumulate.h>
 
 #include <algorithm>
-#include <array>
 #include <numeric>
-#include <span>
+#include <utility>
 
 #include "kernels/cpu/parallel.h"
 #include "kernels/cpu/stage.h"
@@ -20,13 +19,20 @@ constexpr std::int64_t kChunksPerThread = 2;
 
 std::int64_t divide_up(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
 
+c10::SmallVector<Operand*, 8> operands_of(Problem& p) {
+  c10::SmallVector<Operand*, 8> present;
+  for (Operand* operand : {&p.input, &p.target, &p.weight, &p.upstream, &p.values,
+                           &p.input_gradient, &p.target_gradient, &p.weight_gradient}) {
+    if (operand->data != nullptr) {
+      present.push_back(operand);
+    }
+  }
+  return present;
+}
+
 /// Puts the dimensions in the input's memory order, and merges those that every operand allows.
 void simplify_layout(Problem& p) {
-  std::array<Operand*, 8> all{&p.input,  &p.target,         &p.weight,          &p.upstream,
-                              &p.values, &p.input_gradient, &p.target_gradient, &p.weight_gradient};
-  const std::span operands(
-      all.begin(), std::remove_if(all.begin(), all.end(),
-                                  [](const Operand* operand) { return operand->data == nullptr; }));
+  const auto operands = operands_of(p);
   const auto stride_of = [&](std::int64_t d) {
     return p.input.strides[d] != 0 || p.target.data == nullptr ? p.input.strides[d]
                                                                : p.target.strides[d];
@@ -72,7 +78,9 @@ Tiling plan_tiles(const Problem& p, std::int64_t terms) {
   const bool planar = p.input.strides.back() == 1 && p.sizes.back() >= kRowMultiple &&
                       p.outputs <= kWidestPlanarRow;
   const bool along_outputs = p.outputs > kWidestNarrowRow && !planar;
-  const std::int64_t multiple = along_outputs ? 1 : kRowMultiple;
+  const std::int64_t multiple = !along_outputs                 ? kTermsAcross
+                                : p.outputs > kWidestSharedRow ? 1
+                                                               : kTermsAlong;
   const std::int64_t wanted = std::min(terms, divide_up(kTileElements, p.outputs));
   return {p.sizes, divide_up(wanted, multiple) * multiple, along_outputs};
 }
@@ -90,6 +98,15 @@ TileFunction<T> choose_function(Kernel kernel, const Problem& p, const Tiling& t
   return tiling.along_outputs ? loss.along_outputs : loss.across_terms;
 }
 
+template <class T>
+std::int64_t prefetch_distance(const Problem& p) {
+  constexpr std::int64_t kUncachedBytes = 10 << 20;
+  constexpr std::int64_t kBytesAhead = 2048;
+  const bool in_place = p.input.type == c10::CppTypeToScalarType<T>::value;
+  const bool large = c10::multiply_integers(p.sizes) * sizeof(T) >= kUncachedBytes;
+  return in_place && large ? kBytesAhead / sizeof(T) : 0;
+}
+
 /// One thread's buffers, and its walk over tiles.
 template <class T>
 class Worker {
@@ -101,7 +118,9 @@ class Worker {
               .parameters = p.parameters,
               .scale = static_cast<T>(p.scale),
               .offset = static_cast<T>(p.offset),
-              .baseline = static_cast<T>(p.baseline)},
+              .baseline = static_cast<T>(p.baseline),
+              .wants_value = p.wants_value,
+              .prefetch_distance = prefetch_distance<T>(p)},
         input_(p.input, tiling, p.outputs),
         target_(p.target, tiling, p.outputs),
         weight_(p.weight, tiling, 1),
@@ -112,11 +131,8 @@ class Worker {
         weight_gradient_(p.weight_gradient, tiling, 1) {}
 
   Totals run(std::int64_t first, std::int64_t end) {
-    // A tile that ends with a long run needs no copy; short runs are packed together.
-    constexpr std::int64_t kLongRun = 256;
-    const bool stop_at_run_end =
-        tiling_.run_length() * tile_.outputs >= kLongRun &&
-        (tiling_.along_outputs || tiling_.run_length() >= 4 * kRowMultiple);
+    const bool stop_at_run_end = tiling_.run_length() * tile_.outputs >= kLongRun &&
+                                 (tiling_.along_outputs || tiling_.run_length() >= kTermsAcross);
     Totals totals;
     while (first < end) {
       std::int64_t count = std::min(end - first, tiling_.terms_per_tile);
@@ -155,7 +171,8 @@ class Worker {
 };
 
 template <class T>
-Totals run_chunks(Kernel kernel, const Problem& p, std::int64_t terms) {
+Totals run_chunks(Kernel kernel, const Problem& p) {
+  const std::int64_t terms = c10::multiply_integers(p.sizes);
   const Tiling tiling = plan_tiles(p, terms);
   const TileFunction<T> function = choose_function<T>(kernel, p, tiling);
 
@@ -182,16 +199,50 @@ Totals run_chunks(Kernel kernel, const Problem& p, std::int64_t terms) {
   return totals;
 }
 
+Totals run_simplified(Kernel kernel, const Problem& p) {
+  return p.in_double ? run_chunks<double>(kernel, p) : run_chunks<float>(kernel, p);
+}
+
+/// Whether an operand would cross the runs (see Tiling::crosses) if they were shorter.
+bool has_crossed_long_runs(const Problem& p) {
+  Tiling shortened{p.sizes, 0, false};
+  shortened.sizes.back() = kLongestCrossedRun;
+  const auto crosses = [&](const Operand& x) { return x.data != nullptr && shortened.crosses(x); };
+  return p.outputs == 1 && p.sizes.back() > kLongestCrossedRun &&
+         (crosses(p.target) || crosses(p.weight) || crosses(p.upstream));
+}
+
+/// Cuts the runs into equal pieces, counted by a new first dimension, and a remainder.
+Totals run_in_pieces(Kernel kernel, Problem p) {
+  const std::int64_t pieces = p.sizes.back() / kLongestCrossedRun;
+  Problem rest = p;
+  rest.sizes.back() %= kLongestCrossedRun;
+  for (Operand* operand : operands_of(rest)) {
+    operand->data = static_cast<char*>(operand->data) +
+                    pieces * kLongestCrossedRun * operand->strides.back() *
+                        static_cast<std::int64_t>(c10::elementSize(operand->type));
+  }
+  p.sizes.back() = kLongestCrossedRun;
+  p.sizes.insert(p.sizes.begin(), pieces);
+  for (Operand* operand : operands_of(p)) {
+    operand->strides.insert(operand->strides.begin(), kLongestCrossedRun * operand->strides.back());
+  }
+  Totals totals = run_simplified(kernel, p);
+  if (rest.sizes.back() > 0) {
+    totals.add(run_simplified(kernel, rest));
+  }
+  return totals;
+}
+
 }  // namespace
 
 Totals run(Kernel kernel, Problem problem) {
-  const std::int64_t terms = c10::multiply_integers(problem.sizes);
-  if (terms == 0) {
+  if (c10::multiply_integers(problem.sizes) == 0) {
     return {};
   }
   simplify_layout(problem);
-  return problem.in_double ? run_chunks<double>(kernel, problem, terms)
-                           : run_chunks<float>(kernel, problem, terms);
+  return has_crossed_long_runs(problem) ? run_in_pieces(kernel, std::move(problem))
+                                        : run_simplified(kernel, problem);
 }
 
 }  // namespace losskit::cpu

@@ -32,6 +32,7 @@ struct Problem {
   double scale = 1;
   double offset = 0;
   double baseline = 0;
+  bool wants_value = true;
   Operand input{}, target{}, weight{}, upstream{};
   Operand values{}, input_gradient{}, target_gradient{}, weight_gradient{};
 };

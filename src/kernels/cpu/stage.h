@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <utility>
 
 #include "kernels/cpu/aligned_buffer.h"
 #include "kernels/cpu/convert.h"
@@ -16,6 +17,11 @@ struct TermRange {
   std::int64_t count;
 };
 
+/// In elements. A tile that ends with a long run needs no copy; short runs are packed together.
+inline constexpr std::int64_t kLongRun = 256;
+inline constexpr std::int64_t kLongestCrossedRun = 2048;
+inline constexpr std::int64_t kFewestCrossedRuns = 8;
+
 /// How a problem is cut into tiles. `sizes` has at least two dimensions.
 struct Tiling {
   Extents sizes;
@@ -25,7 +31,16 @@ struct Tiling {
   /// Terms that differ only in the last index form a run.
   [[nodiscard]] std::int64_t run_length() const { return sizes.back(); }
   [[nodiscard]] std::int64_t left_in_run(std::int64_t term) const {
-    return run_length() - term % run_length();
+    return term < run_length() ? run_length() - term : run_length() - term % run_length();
+  }
+
+  /// Whether the operand's neighbours in memory lie in successive runs, as when it is transposed
+  /// and the input is not. Read one run at a time, each cache line would be fetched many times.
+  [[nodiscard]] bool crosses(const Operand& operand) const {
+    const auto outer = sizes.size() - 2;
+    return run_length() >= kLongRun && run_length() <= kLongestCrossedRun &&
+           sizes[outer] >= kFewestCrossedRuns && operand.strides[outer] == 1 &&
+           operand.strides.back() > 1;
   }
 };
 
@@ -37,6 +52,9 @@ class Stage {
       : operand_(operand), tiling_(tiling), width_(width) {}
 
   Plane<T> read(TermRange range) {
+    if (operand_.data != nullptr && width_ == 1 && tiling_.crosses(operand_) && is_one_run(range)) {
+      return {from_panel(range.first)};
+    }
     const Plane<T> plane = locate(range);
     transfer(range, Direction::to_buffer);
     return plane;
@@ -47,7 +65,7 @@ class Stage {
     if (operand_.data == nullptr) {
       return {};
     }
-    buffered_ = operand_.type != kType || !is_one_run(range) ||
+    buffered_ = operand_.type != kType || !is_evenly_spaced(range) ||
                 (by_rows() ? operand_.output_stride : operand_.strides.back()) != 1;
     if (!buffered_) {
       return {array() + offset_of(range.first),
@@ -75,11 +93,37 @@ class Stage {
     return range.count <= tiling_.left_in_run(range.first);
   }
 
+  /// Runs may follow on in this operand although they do not in another, such as a weight per row.
+  [[nodiscard]] bool is_evenly_spaced(TermRange range) const {
+    const auto outer = tiling_.sizes.size() - 2;
+    const std::int64_t sheet = tiling_.sizes[outer] * tiling_.run_length();
+    return is_one_run(range) ||
+           (operand_.strides[outer] == tiling_.run_length() * operand_.strides.back() &&
+            range.first % sheet + range.count <= sheet);
+  }
+
+  /// Transposes several runs at once, and serves the tiles within them from that copy.
+  T* from_panel(std::int64_t term) {
+    constexpr std::int64_t kPanelRuns = 32;
+    const std::int64_t run = tiling_.run_length();
+    const std::int64_t runs = tiling_.sizes[tiling_.sizes.size() - 2];
+    // An odd number of cache lines, or the runs would compete for the same sets of the cache.
+    const std::int64_t pitch = round_up(run, 2 * kRowMultiple) + kRowMultiple;
+    const std::int64_t index = term / run % runs;
+    const std::int64_t first = (term / run - index % kPanelRuns) * run;
+    if (std::exchange(panel_first_, first) != first) {
+      convert(Block{operand_.data, operand_.type, offset_of(first), run, operand_.strides.back(),
+                    std::min(kPanelRuns, runs - index + index % kPanelRuns), 1, pitch},
+              rows_.reserve(kPanelRuns * pitch), Direction::to_buffer);
+    }
+    return rows_.data() + index % kPanelRuns * pitch + term % run;
+  }
+
   [[nodiscard]] bool is_transposed() const {
     return width_ > 1 && width_ <= kWidestNarrowRow && operand_.output_stride == 1;
   }
   [[nodiscard]] bool is_dense(TermRange range) const {
-    return operand_.type == kType && is_one_run(range) && operand_.strides.back() == width_;
+    return operand_.type == kType && is_evenly_spaced(range) && operand_.strides.back() == width_;
   }
 
   [[nodiscard]] std::int64_t offset_of(std::int64_t term) const {
@@ -102,6 +146,11 @@ class Stage {
       transfer_rows(range, planes_.data(), direction);
     } else if (is_transposed()) {
       transfer_narrow_rows(range, direction);
+    } else if (is_evenly_spaced(range)) {
+      convert(
+          Block{operand_.data, operand_.type, offset_of(range.first), range.count,
+                operand_.strides.back(), width_, operand_.output_stride, tiling_.terms_per_tile},
+          planes_.data(), direction);
     } else {
       for (std::int64_t output = 0; output < width_; ++output) {
         transfer_plane(range, output, direction);
@@ -162,6 +211,7 @@ class Stage {
   const Tiling& tiling_;
   std::int64_t width_;
   bool buffered_ = false;
+  std::int64_t panel_first_ = -1;
   AlignedBuffer<T> planes_;
   AlignedBuffer<T> rows_;
 };

@@ -33,6 +33,10 @@ struct Tile {
   T scale = 1;     // multiplies every gradient
   T offset = 0;    // subtracted from s, in Family::log_mean
   T baseline = 0;  // subtracted from a term to give its weight's gradient
+  /// If false, Totals::value, `values` and `weight_gradient` are not computed.
+  bool wants_value = true;
+  /// How far ahead to prefetch a loss of one output, or 0. It costs time if the data is cached.
+  std::int64_t prefetch_distance = 0;
 
   Plane<T> input{};
   Plane<T> target{};
@@ -74,6 +78,12 @@ struct LossKernels {
   TileFunction<T> curves;
 };
 
+/// A kernel takes up to this many terms at once, with lanes across terms and along outputs.
+inline constexpr std::int64_t kTermsAcross = 64;
+inline constexpr std::int64_t kTermsAlong = 4;
+/// Wider rows are taken one at a time, so that each stays in the cache between its passes.
+inline constexpr std::int64_t kWidestSharedRow = 256;
+
 /// Rows up to this width are transposed, so that lanes run across terms and none is idle.
 inline constexpr std::int64_t kWidestNarrowRow = 32;
 
@@ -88,6 +98,9 @@ struct TypedKernels {
   const LossKernels<T>* losses;         // by LossInfo::index
   const RowTransposer<T>* transposers;  // by width - 1
   TileFunction<T> sum_input;
+  /// to[i * to_stride + j] = from[j * from_stride + i], for i < rows and j < columns.
+  void (*transpose)(const T* from, std::int64_t from_stride, T* to, std::int64_t to_stride,
+                    std::int64_t rows, std::int64_t columns);
 };
 
 struct HalfConverter {

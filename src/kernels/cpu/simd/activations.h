@@ -213,7 +213,7 @@ double sum_over_samples(const Head& head, Term term) {
     });
   }
   return sum_over_samples(head, [](const HeadColumn& c) {
-    Leader<float> leader;  // carries the winner's target
+    Leader<Floats> leader;  // carries the winner's target
     c.for_each_output([&](std::int64_t k) { leader.challenge(c.value(k), c.target(k)); });
     return where(leader.output > 0, Floats(0), 1);
   });

@@ -5,6 +5,7 @@
 #include <limits>
 #include <numbers>
 
+#include "kernels/cpu/simd/bundle.h"
 #include "kernels/cpu/simd/vec.h"
 #include "losskit/formula/math.h"
 
@@ -19,73 +20,61 @@ struct Format {
   static constexpr T kRounder = static_cast<T>(3ULL << (kFractionBits - 1));
 };
 
-/// 2ⁿ from n + kRounder.
-template <class T>
-Vec<T> power_of_two(Vec<T> rounded) {
-  return Vec<T>::from_bits((rounded.bits() + Format<T>::kBias) << Format<T>::kFractionBits);
-}
-
-/// exp(x) - 1 for |x| <= log(2)/2, by Taylor's series.
-template <class T>
-Vec<T> small_expm1(Vec<T> x) {
-  constexpr int kDegree = sizeof(T) == sizeof(float) ? 7 : 13;
-  double factorial = 1;
-#pragma GCC unroll 16
-  for (int k = 2; k <= kDegree; ++k) {
-    factorial *= k;
-  }
-  Vec<T> sum = 1 / factorial;
-#pragma GCC unroll 16
-  for (int k = kDegree; k > 2; --k) {
-    factorial /= k;
-    sum = sum * x + 1 / factorial;
-  }
-  return sum * (x * x) + x;
-}
-
-template <class T>
-struct Exponential {
-  Vec<T> value;
-  Vec<T> minus_one;
-};
-
-template <class T>
-Exponential<T> exponential(Vec<T> x) {
-  using F = Format<T>;
-  // The high part of log 2 has so few bits that n times it is exact.
-  constexpr double kLog2High = 0.693359375;
-  constexpr double kLog2Low = -2.121944400546905827679e-4;
-  x = formula::within(x, (F::kBias + F::kFractionBits + 4) * std::numbers::ln2);
-
-  const Vec<T> n = (x * std::numbers::log2e + F::kRounder) - F::kRounder;
-  const Vec<T> rest = small_expm1(x - n * kLog2High - n * kLog2Low);
-  // 2ⁿ in two factors, since by itself it may be out of range.
-  const Vec<T> half = 0.5 * n + F::kRounder;
-  const Vec<T> other_half = n - (half - F::kRounder) + F::kRounder;
-  const Vec<T> value = (rest + 1) * power_of_two(half) * power_of_two(other_half);
-  return {value, where(n == 0, rest, value - 1)};
-}
-
-template <class T>
-Vec<T> exp(Vec<T> x) {
-  return exponential(x).value;
-}
-
-template <class T>
-Vec<T> expm1(Vec<T> x) {
-  return exponential(x).minus_one;
-}
+/// A Vec or a Bundle.
+template <class Number>
+concept Lanes = requires { Number::kParts; };
 
 /// x = 2^exponent (1 + fraction), with 1 + fraction between √½ and √2.
-template <class T>
+template <class Number>
 struct Decomposed {
-  Vec<T> exponent;
-  Vec<T> fraction;
+  Number exponent;
+  Number fraction;
 };
 
+#ifdef __AVX512F__
+
+/// x 2ⁿ, for a whole n.
+inline Vec<float> times_power_of_two(Vec<float> x, Vec<float> n) {
+  return Native<float>(_mm512_maskz_scalef_ps(0xffff, x.lanes, n.lanes));
+}
+inline Vec<double> times_power_of_two(Vec<double> x, Vec<double> n) {
+  return Native<double>(_mm512_maskz_scalef_pd(0xff, x.lanes, n.lanes));
+}
+
+inline Vec<float> floor_of_log2(Vec<float> x) {
+  return Native<float>(_mm512_maskz_getexp_ps(0xffff, x.lanes));
+}
+inline Vec<double> floor_of_log2(Vec<double> x) {
+  return Native<double>(_mm512_maskz_getexp_pd(0xff, x.lanes));
+}
+
+template <bool kMayBeSubnormal, class T>
+Decomposed<Vec<T>> decompose(Vec<T> x) {
+  const Vec<T> negated = -1 - floor_of_log2(x * (std::numbers::sqrt2 / 2));
+  return {-negated, times_power_of_two(x, negated) - 1};
+}
+
+#else
+
 template <class T>
-Decomposed<T> decompose(Vec<T> x) {
+Vec<T> times_power_of_two(Vec<T> x, Vec<T> n) {
   using F = Format<T>;
+  const auto power_of = [](Vec<T> rounded) {
+    return Vec<T>::from_bits((rounded.bits() + F::kBias) << F::kFractionBits);
+  };
+  // In two factors, since 2ⁿ by itself may be out of range.
+  const Vec<T> half = 0.5 * n + F::kRounder;
+  return x * power_of(half) * power_of(n - (half - F::kRounder) + F::kRounder);
+}
+
+template <bool kMayBeSubnormal, class T>
+Decomposed<Vec<T>> decompose(Vec<T> x) {
+  using F = Format<T>;
+  if constexpr (kMayBeSubnormal) {
+    const auto subnormal = x < F::Limits::min();
+    const auto parts = decompose<false>(where(subnormal, x * (1ULL << F::kFractionBits), x));
+    return {where(subnormal, parts.exponent - F::kFractionBits, parts.exponent), parts.fraction};
+  }
   const auto one = Vec<T>(1).bits();
   const auto biased =
       (x.bits() + (one - Vec<T>(std::numbers::sqrt2 / 2).bits())) >> F::kFractionBits;
@@ -94,32 +83,99 @@ Decomposed<T> decompose(Vec<T> x) {
   return {exponent - (F::kRounder + F::kBias), mantissa - 1};
 }
 
-/// The logarithm of x from its parts, by log(1 + f) = 2 atanh(f/(2 + f)).
-template <class T>
-Vec<T> logarithm(Vec<T> x, Decomposed<T> parts) {
-  const Vec<T> f = parts.fraction;
-  const Vec<T> z = f / (2 + f);
-  const Vec<T> z_squared = z * z;
-  // 2z = f - f z, and the exact f carries most of the result.
-  const Vec<T> of_mantissa = f - z * (f - 2 * z_squared * formula::atanh_remainder(z_squared));
-  const Vec<T> finite = parts.exponent * std::numbers::ln2 + of_mantissa;
+#endif
+
+template <class Half>
+Pair<Half> times_power_of_two(Pair<Half> x, Pair<Half> n) {
+  return {times_power_of_two(x.low, n.low), times_power_of_two(x.high, n.high)};
+}
+
+template <bool kMayBeSubnormal, class Half>
+Decomposed<Pair<Half>> decompose(Pair<Half> x) {
+  const Decomposed<Half> low = decompose<kMayBeSubnormal>(x.low);
+  const Decomposed<Half> high = decompose<kMayBeSubnormal>(x.high);
+  return {{low.exponent, high.exponent}, {low.fraction, high.fraction}};
+}
+
+/// exp(x) - 1 for |x| <= log(2)/2, by Taylor's series.
+template <Lanes Number>
+Number small_expm1(Number x) {
+  constexpr int kDegree = formula::SinglePrecision<Number> ? 7 : 13;
+  double factorial = 1;
+#pragma GCC unroll 16
+  for (int k = 2; k <= kDegree; ++k) {
+    factorial *= k;
+  }
+  Number sum = 1 / factorial;
+#pragma GCC unroll 16
+  for (int k = kDegree; k > 2; --k) {
+    factorial /= k;
+    sum = sum * x + 1 / factorial;
+  }
+  return sum * (x * x) + x;
+}
+
+template <class Number>
+struct Exponential {
+  Number value;
+  Number minus_one;
+};
+
+template <Lanes Number>
+Exponential<Number> exponential(Number x) {
+  using F = Format<typename Number::Scalar>;
+  // The high part of log 2 has so few bits that n times it is exact.
+  constexpr double kLog2High = 0.693359375;
+  constexpr double kLog2Low = -2.121944400546905827679e-4;
+  x = formula::within(x, (F::kBias + F::kFractionBits + 4) * std::numbers::ln2);
+
+  const Number n = (x * std::numbers::log2e + F::kRounder) - F::kRounder;
+  const Number rest = small_expm1(x - n * kLog2High - n * kLog2Low);
+  const Number value = times_power_of_two(rest + 1, n);
+  return {value, where(n == 0, rest, value - 1)};
+}
+
+template <Lanes Number>
+Number exp(Number x) {
+  return exponential(x).value;
+}
+
+template <Lanes Number>
+Number expm1(Number x) {
+  return exponential(x).minus_one;
+}
+
+/// log(1 + f), for the fraction of a Decomposed.
+template <Lanes Number>
+Number small_log1p(Number f) {
+  if constexpr (formula::SinglePrecision<Number>) {
+    // The minimax fit of (log(1 + f) - f)/f². It is quicker than the division below.
+    return f + f * f *
+                   formula::polynomial(f, -0.500003234, 0.333347149, -0.249712284, 0.199068826,
+                                       -0.172432262, 0.161805074, -0.100823814);
+  } else {
+    // 2 atanh(z), with 2z = f - f z, so that the exact f carries most of the result.
+    const Number z = f / (2 + f);
+    return f - z * (f - 2 * (z * z) * formula::atanh_remainder(z * z));
+  }
+}
+
+template <Lanes Number>
+Number logarithm(Number x, Decomposed<Number> parts) {
+  const Number finite = parts.exponent * std::numbers::ln2 + small_log1p(parts.fraction);
   return where(x < formula::kInfinity, finite, x);
 }
 
 /// For x > 0.
-template <class T>
-Vec<T> log(Vec<T> x) {
-  constexpr int kLift = Format<T>::kFractionBits;
-  const auto subnormal = x < Format<T>::Limits::min();
-  Decomposed<T> parts = decompose(where(subnormal, x * (1ULL << kLift), x));
-  parts.exponent = where(subnormal, parts.exponent - kLift, parts.exponent);
-  return logarithm(x, parts);
+template <Lanes Number>
+Number log(Number x) {
+  return logarithm(x, decompose<true>(x));
 }
 
 /// For x > -1.
-template <class T>
-Vec<T> log1p(Vec<T> x) {
-  Decomposed<T> parts = decompose(1 + x);
+template <Lanes Number>
+Number log1p(Number x) {
+  Decomposed<Number> parts = decompose<false>(1 + x);
   parts.fraction = where(parts.exponent == 0, x, parts.fraction);
   return logarithm(x, parts);
 }

@@ -15,15 +15,30 @@ namespace losskit::cpu::LOSSKIT_ISA {
 using Halves = Native<std::uint16_t, Vec<float>::kLanes>;
 
 struct BFloat16 {
-  static Vec<float> widen(Halves x) {
-    return Vec<float>::from_bits(__builtin_convertvector(x, Vec<float>::Bits) << 16);
-  }
+  using Bits = Vec<float>::Bits;
+
+  static Vec<float> widen(Halves x) { return Vec<float>::from_bits(extend(x) << 16); }
 
   static Halves narrow(Vec<float> x) {
     // Rounding could carry out of a NaN's payload, so NaN is made canonical first.
     const auto bits = where(formula::is_nan(x), __builtin_nanf(""), x).bits();
-    return __builtin_convertvector((bits + 0x7fff + ((bits >> 16) & 1)) >> 16, Halves);
+    return truncate((bits + 0x7fff + ((bits >> 16) & 1)) >> 16);
   }
+
+#if defined(__AVX512F__)
+  // GCC would take each of these in two halves.
+  static Bits extend(Halves x) {
+    return __builtin_bit_cast(Bits,
+                              _mm512_maskz_cvtepu16_epi32(0xffff, __builtin_bit_cast(__m256i, x)));
+  }
+  static Halves truncate(Bits x) {
+    return __builtin_bit_cast(Halves,
+                              _mm512_maskz_cvtepi32_epi16(0xffff, __builtin_bit_cast(__m512i, x)));
+  }
+#else
+  static Bits extend(Halves x) { return __builtin_convertvector(x, Bits); }
+  static Halves truncate(Bits x) { return __builtin_convertvector(x, Halves); }
+#endif
 };
 
 struct Float16 {
@@ -59,9 +74,13 @@ struct Float16 {
 #endif
 };
 
+/// A tile ahead, so that memory works while that tile's predecessor is computed.
+inline constexpr std::int64_t kPrefetchDistance = 2048;
+
 template <class Half>
 [[gnu::flatten]] void widen_run(const std::uint16_t* from, float* to, std::int64_t size) {
   for_each_vector<float>(size, [&](std::int64_t first, int count) {
+    __builtin_prefetch(from + first + kPrefetchDistance);
     Halves halves{};
     std::memcpy(&halves, from + first, count * sizeof(*from));
     Half::widen(halves).store(to + first, count);
@@ -71,6 +90,7 @@ template <class Half>
 template <class Half>
 [[gnu::flatten]] void narrow_run(const float* from, std::uint16_t* to, std::int64_t size) {
   for_each_vector<float>(size, [&](std::int64_t first, int count) {
+    __builtin_prefetch(to + first + kPrefetchDistance);
     const Halves halves = Half::narrow(Vec<float>::load(from + first, count));
     std::memcpy(to + first, &halves, count * sizeof(*to));
   });

@@ -13,7 +13,8 @@ constexpr auto kLosses =
     formula::AllLosses::map([]<class Formula>() { return make_loss_kernels<Formula, T>(); });
 
 template <class T>
-constexpr TypedKernels<T> kTyped{kLosses<T>.data(), kTransposers<T>.data(), sum_input<T>};
+constexpr TypedKernels<T> kTyped{kLosses<T>.data(), kTransposers<T>.data(), sum_input<T>,
+                                 transpose_matrix<T>};
 
 }  // namespace
 

@@ -12,31 +12,31 @@
 
 namespace losskit::cpu::LOSSKIT_ISA {
 
-template <class Formula, class T>
+template <class Formula, class Number>
 auto bind_vectors(const formula::Values& values) {
   return formula::bind_parameters<Formula>(values,
-                                           [&](std::size_t i) { return Vec<T>(values[i]); });
+                                           [&](std::size_t i) { return Number(values[i]); });
 }
 
 /// factor × x, in which a zero factor masks whatever x is.
-template <class T>
-Vec<T> masked_product(Vec<T> factor, Vec<T> x) {
+template <class Number>
+Number masked_product(Number factor, Number x) {
   return where(factor == 0, 0, factor * x);
 }
 
 template <class Formula, class T>
 class TileEvaluator {
  public:
-  using Number = Vec<T>;
+  using Number = Bundle<T>;
 
   explicit TileEvaluator(const Tile<T>& tile)
-      : tile_(tile), parameters_(bind_vectors<Formula, T>(tile.parameters)) {}
+      : tile_(tile), parameters_(bind_vectors<Formula, Number>(tile.parameters)) {}
 
   /// The usual call: no weights, and no gradient but the input's.
   [[nodiscard]] bool is_plain() const {
     return tile_.weight == nullptr && tile_.upstream == nullptr &&
            tile_.target_gradient.data == nullptr && tile_.weight_gradient == nullptr &&
-           tile_.scale != 0;
+           tile_.scale != 0 && tile_.wants_value;
   }
 
   /// kPlain promises is_plain(), and a term in every lane.
@@ -48,10 +48,10 @@ class TileEvaluator {
     if constexpr (formula::RejectsInputs<Formula>) {
       const Number rejects = row.sum(
           [](Number y, Number t, Number) { return where(Formula::rejects(y, t), Number(1), 0); });
-      rejected_ = rejected_ + where(counted == 0, 0, rejects);
+      rejected_ = rejected_ + sum_of_parts(where(counted == 0, 0, rejects));
     }
     if constexpr (kPlain) {
-      value_.add(term.value);
+      value_.add(sum_of_parts(term.value));
       if (tile_.values != nullptr) {
         row.store(tile_.values, term.value);
       }
@@ -61,8 +61,7 @@ class TileEvaluator {
         });
       }
     } else {
-      value_.add(masked_product(counted, term.value));
-      write_results(row, term, weight);
+      write_results(row, term, weight, counted);
     }
   }
 
@@ -85,9 +84,14 @@ class TileEvaluator {
     if constexpr (Formula::family == formula::Family::log_mean) {
       const Number s = formula::squared_norm(row);
       const auto term = formula::evaluate_with<Formula>(parameters_, s - tile_.offset);
-      mass_.add(masked_product(counted, 0.5 * term.weight));
-      smallest_norm_ = where((counted != 0) & (s < smallest_norm_), s, smallest_norm_);
-      largest_norm_ = where((counted != 0) & (s > largest_norm_), s, largest_norm_);
+      mass_.add(sum_of_parts(masked_product(counted, 0.5 * term.weight)));
+      // A NaN is never the smallest or the largest.
+      where(counted == 0, formula::kInfinity, s).for_each_part([&](Vec<T> part, int) {
+        smallest_norm_ = where(part < smallest_norm_, part, smallest_norm_);
+      });
+      where(counted == 0, -formula::kInfinity, s).for_each_part([&](Vec<T> part, int) {
+        largest_norm_ = where(part > largest_norm_, part, largest_norm_);
+      });
       return formula::as_row_term(term);
     } else {
       return formula::evaluate_row<Formula>(row, parameters_);
@@ -95,12 +99,21 @@ class TileEvaluator {
   }
 
   template <class Row, class Term>
-  void write_results(const Row& row, const Term& term, Number weight) const {
+  void write_results(const Row& row, const Term& term, Number weight, Number counted) {
     const Number upstream =
         tile_.upstream != nullptr ? tile_.scale * row.load(tile_.upstream) : tile_.scale;
     const Number factor = masked_product(weight, upstream);
-    if (tile_.values != nullptr) {
-      row.store(tile_.values, masked_product(weight, term.value));
+    // All uses of the value lie within one branch, so that a backward pass does not compute it.
+    if (tile_.wants_value) {
+      value_.add(sum_of_parts(masked_product(counted, term.value)));
+      if (tile_.values != nullptr) {
+        row.store(tile_.values, masked_product(weight, term.value));
+      }
+      if (tile_.weight_gradient != nullptr) {
+        const auto matters = (weight != 0) | (abs(term.value) < formula::kInfinity);
+        const Number gradient = masked_product(upstream, term.value - tile_.baseline);
+        row.store(tile_.weight_gradient, where(matters, gradient, 0));
+      }
     }
     if (tile_.input_gradient.data != nullptr) {
       row.fill(tile_.input_gradient, [&](Number y, Number t, Number k) {
@@ -112,20 +125,15 @@ class TileEvaluator {
         return masked_product(factor, term.gradient(y, t, k).target);
       });
     }
-    if (tile_.weight_gradient != nullptr) {
-      const auto matters = (weight != 0) | (abs(term.value) < formula::kInfinity);
-      const Number gradient = masked_product(upstream, term.value - tile_.baseline);
-      row.store(tile_.weight_gradient, where(matters, gradient, 0));
-    }
   }
 
   const Tile<T>& tile_;
-  decltype(bind_vectors<Formula, T>({})) parameters_;
+  decltype(bind_vectors<Formula, Number>({})) parameters_;
   Sum<T> value_;
   Sum<T> mass_;
-  Number rejected_ = 0;
-  Number smallest_norm_ = formula::kInfinity;
-  Number largest_norm_ = -formula::kInfinity;
+  Vec<T> rejected_ = 0;
+  Vec<T> smallest_norm_ = formula::kInfinity;
+  Vec<T> largest_norm_ = -formula::kInfinity;
 };
 
 // These work on a copy of the tile, which the compiler knows that their stores cannot change.
@@ -133,7 +141,7 @@ class TileEvaluator {
 template <class Formula, class T>
 [[gnu::flatten]] Totals evaluate_across_terms(const Tile<T>& shared_tile) {
   using Row = AcrossTerms<T, !formula::has_term_per_sample(Formula::family)>;
-  constexpr int kLanes = Vec<T>::kLanes;
+  constexpr int kLanes = Bundle<T>::kLanes;
   const Tile<T> tile = shared_tile;
   TileEvaluator<Formula, T> evaluator(tile);
   std::int64_t first = 0;
@@ -153,12 +161,12 @@ template <class Formula, class T>
   return evaluator.totals();
 }
 
-template <class Formula, class T>
+template <class Formula, class T, class Terms>
 [[gnu::flatten]] Totals evaluate_along_outputs(const Tile<T>& shared_tile) {
   const Tile<T> tile = shared_tile;
   TileEvaluator<Formula, T> evaluator(tile);
-  for (std::int64_t term = 0; term < tile.terms; ++term) {
-    evaluator.template add<false>(AlongOutputs<T>(tile, term));
+  for (std::int64_t term = 0; term < tile.terms; term += Terms::kTerms) {
+    evaluator.template add<false>(AlongOutputs<T, Terms>(tile, term));
   }
   return evaluator.totals();
 }
@@ -166,7 +174,7 @@ template <class Formula, class T>
 template <class Formula, class T>
 [[gnu::flatten]] Totals evaluate_curves(const Tile<T>& shared_tile) {
   const Tile<T> tile = shared_tile;
-  const auto parameters = bind_vectors<Formula, T>(tile.parameters);
+  const auto parameters = bind_vectors<Formula, Vec<T>>(tile.parameters);
   for_each_vector<T>(tile.terms, [&](std::int64_t first, int count) {
     const auto r = Vec<T>::load(tile.input.data + first, count);
     const auto term = formula::evaluate_residual<Formula>(r, parameters);
@@ -193,7 +201,11 @@ template <class Formula, class T>
 constexpr LossKernels<T> make_loss_kernels() {
   LossKernels<T> kernels{evaluate_across_terms<Formula, T>, nullptr, nullptr};
   if constexpr (formula::has_term_per_sample(Formula::family)) {
-    kernels.along_outputs = evaluate_along_outputs<Formula, T>;
+    kernels.along_outputs = [](const Tile<T>& tile) {
+      return tile.outputs > kWidestSharedRow
+                 ? evaluate_along_outputs<Formula, T, OneTerm<T>>(tile)
+                 : evaluate_along_outputs<Formula, T, TermPerPart<T>>(tile);
+    };
   }
   if constexpr (formula::is_function_of_residual(Formula::family)) {
     kernels.curves = evaluate_curves<Formula, T>;

@@ -83,6 +83,29 @@ template <class T, int kWidth, bool kToPlanes>
   }
 }
 
+/// As TypedKernels::transpose.
+template <class T>
+[[gnu::flatten]] void transpose_matrix(const T* from, std::int64_t from_stride, T* to,
+                                       std::int64_t to_stride, std::int64_t rows,
+                                       std::int64_t columns) {
+  constexpr int kLanes = Vec<T>::kLanes;
+  for_each_vector<T>(columns, [&](std::int64_t column, int width) {
+    for_each_vector<T>(rows, [&](std::int64_t row, int height) {
+      const auto load = [&](std::int64_t j) {
+        const T* line = from + (column + j) * from_stride + row;
+        // The processor does not prefetch across so long a stride.
+        __builtin_prefetch(line + 2 * kLanes * from_stride);
+        return j < width ? Vec<T>::load(line, height) : Vec<T>(0);
+      };
+      [&]<int... J>(std::integer_sequence<int, J...>) {
+        const auto block = RowBlock<T, kLanes>{{load(J)...}}.template transposed<true>();
+        ((J < height ? block.vectors[J].store(to + (row + J) * to_stride + column, width) : void()),
+         ...);
+      }(std::make_integer_sequence<int, kLanes>{});
+    });
+  });
+}
+
 template <class T>
 inline constexpr auto kTransposers = []<int... W>(std::integer_sequence<int, W...>) {
   return std::array{

@@ -1,6 +1,6 @@
 // A SIMD number on the vector extensions of GCC and Clang, which map it to SSE2, AVX2, AVX-512 or
 // NEON. Everything under simd/ is built once per instruction set, in the namespace LOSSKIT_ISA, so
-// that the linker cannot mix the builds. Intrinsics appear in this file and in half.h only.
+// that the linker cannot mix the builds. Intrinsics appear here, in elementary.h and in half.h.
 #pragma once
 
 #include <bit>
@@ -9,7 +9,7 @@
 #include <type_traits>
 #include <utility>
 
-#ifdef __AVX2__
+#ifdef __SSE2__
 #include <immintrin.h>
 #endif
 
@@ -42,17 +42,32 @@ inline Native<float> minimum(Native<float> a, Native<float> b) {
 inline Native<float> maximum(Native<float> a, Native<float> b) {
   return _mm512_maskz_max_ps(0xffff, a, b);
 }
+inline Native<float> square_root(Native<float> a) { return _mm512_maskz_sqrt_ps(0xffff, a); }
 inline Native<double> minimum(Native<double> a, Native<double> b) {
   return _mm512_maskz_min_pd(0xff, a, b);
 }
 inline Native<double> maximum(Native<double> a, Native<double> b) {
   return _mm512_maskz_max_pd(0xff, a, b);
 }
+inline Native<double> square_root(Native<double> a) { return _mm512_maskz_sqrt_pd(0xff, a); }
 #elif defined(__AVX2__)
 inline Native<float> minimum(Native<float> a, Native<float> b) { return _mm256_min_ps(a, b); }
 inline Native<float> maximum(Native<float> a, Native<float> b) { return _mm256_max_ps(a, b); }
+inline Native<float> square_root(Native<float> a) { return _mm256_sqrt_ps(a); }
 inline Native<double> minimum(Native<double> a, Native<double> b) { return _mm256_min_pd(a, b); }
 inline Native<double> maximum(Native<double> a, Native<double> b) { return _mm256_max_pd(a, b); }
+inline Native<double> square_root(Native<double> a) { return _mm256_sqrt_pd(a); }
+#elif defined(__SSE2__)
+inline Native<float> square_root(Native<float> a) { return _mm_sqrt_ps(a); }
+inline Native<double> square_root(Native<double> a) { return _mm_sqrt_pd(a); }
+#else
+template <class Lanes>
+Lanes square_root(Lanes a) {
+  for (std::size_t lane = 0; lane < sizeof(a) / sizeof(a[0]); ++lane) {
+    a[lane] = __builtin_sqrt(a[lane]);
+  }
+  return a;
+}
 #endif
 
 template <class T>
@@ -67,7 +82,9 @@ template <class T>
 struct Vec {
   using Scalar = T;
   using Bits = Native<std::make_unsigned_t<IntegerLike<T>>>;
+  using Condition = Mask<T>;
   static constexpr int kLanes = kVectorBytes / sizeof(T);
+  static constexpr int kParts = 1;
 
   Native<T> lanes;
 
@@ -78,6 +95,12 @@ struct Vec {
     requires std::is_arithmetic_v<Number>
   Vec(Number value) : lanes(static_cast<T>(value) - Native<T>{}) {}
   // NOLINTEND(google-explicit-constructor)
+
+  // As a Pair (see bundle.h) with one part.
+  static Vec from_parts(auto make, int first = 0) { return make(first); }
+  void for_each_part(auto visit, int first = 0) const { visit(*this, first); }
+  [[nodiscard]] Vec map_parts(auto change) const { return change(*this); }
+  [[nodiscard]] Vec fold_parts(auto /*combine*/) const { return *this; }
 
   static Vec from_bits(Bits bits) { return __builtin_bit_cast(Native<T>, bits); }
   [[nodiscard]] Bits bits() const { return __builtin_bit_cast(Bits, lanes); }
@@ -99,9 +122,12 @@ struct Vec {
 
   /// Touches only `count` elements; the other lanes are 0.
   static Vec load(const T* from, int count) {
-    if (count == kLanes) {
-      return load(from);
-    }
+    return count == kLanes ? load(from) : load_some(from, count);
+  }
+  void store(T* to, int count) const { count == kLanes ? store(to) : store_some(to, count); }
+
+  /// The same, without the branch for a whole vector.
+  static Vec load_some(const T* from, int count) {
 #if defined(__AVX512F__)
     return from_bits(__builtin_bit_cast(Bits, _mm512_maskz_loadu_epi32(first_words(count), from)));
 #elif defined(__AVX2__)
@@ -114,11 +140,7 @@ struct Vec {
 #endif
   }
 
-  void store(T* to, int count) const {
-    if (count == kLanes) {
-      store(to);
-      return;
-    }
+  void store_some(T* to, int count) const {
 #if defined(__AVX512F__)
     _mm512_mask_storeu_epi32(to, first_words(count), __builtin_bit_cast(__m512i, lanes));
 #elif defined(__AVX2__)
@@ -144,6 +166,7 @@ struct Vec {
   friend Vec where(Mask<T> mask, Vec a, Vec b) { return mask.lanes ? a.lanes : b.lanes; }
   friend Vec full_like(Vec /*model*/, Vec value) { return value; }
   friend Vec abs(Vec a) { return from_bits(a.bits() & ~Vec(-0.0).bits()); }
+  friend Vec sqrt(Vec a) { return square_root(a.lanes); }
 
 #ifdef __AVX2__
   // These overload formula/math.h's with one instruction, which also keeps a NaN in x.

@@ -5,8 +5,10 @@
 #include <atomic>
 #include <functional>
 
+#include "bindings/progress.h"
 #include "formula/names.h"
 #include "losskit/study.h"
+#include "ops/registration.h"
 
 namespace losskit {
 
@@ -17,7 +19,7 @@ namespace {
 
 using Columns = c10::Dict<std::string, at::Tensor>;
 
-/// An op cannot take a callback. Another thread reads and writes this tensor while the op runs.
+/// Another thread reads and writes this tensor while the op runs.
 std::function<bool(const StudyProgress&)> report_to(const at::Tensor& progress) {
   TORCH_CHECK_VALUE(progress.is_cpu() && progress.scalar_type() == at::kLong &&
                         progress.is_contiguous() && progress.numel() == 3,
@@ -66,10 +68,10 @@ Columns as_columns(const StudyResult& result) {
   return columns;
 }
 
-template <class Enum>
-std::optional<Enum> parse_if_given(std::optional<std::string_view> name,
-                                   std::string_view argument) {
-  return name ? std::optional(parse_name<Enum>(*name, argument)) : std::nullopt;
+bool tell_python(const StudyProgress& now) {
+  bindings::report_to_python(static_cast<double>(now.networks_done) /
+                             static_cast<double>(now.networks));
+  return true;
 }
 
 Columns study_op(const at::Tensor& features, const at::Tensor& targets,
@@ -95,12 +97,15 @@ Columns study_op(const at::Tensor& features, const at::Tensor& targets,
              .initialization = parse_if_given<Initialization>(initialization, "initialization"),
              .optimizer = parse_name<Optimizer>(optimizer, "optimizer"),
              .narrow_gradually = narrow_gradually,
-             .on_progress = progress ? report_to(*progress) : nullptr}));
+             .on_progress = progress ? report_to(*progress) : tell_python}));
 }
 
 }  // namespace
 
 TORCH_LIBRARY_FRAGMENT(losskit, library) {
+  if (ops::is_second_copy()) {
+    return;
+  }
   library.def(
       "study(Tensor features, Tensor targets, str[] losses, int[][] hidden, *, "
       "str protocol=\"holdout\", int repeats=100, int? epochs=None, int seed=0, "

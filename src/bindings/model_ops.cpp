@@ -1,0 +1,149 @@
+// The private ops behind Python's `fit`, `load` and `Model`.
+#include <ATen/ops/empty.h>
+#include <ATen/ops/tensor.h>
+#include <torch/custom_class.h>
+#include <torch/library.h>
+
+#include <cstring>
+
+#include "bindings/progress.h"
+#include "formula/names.h"
+#include "losskit/fit.h"
+#include "losskit/torchscript.h"
+#include "model/archive.h"
+#include "ops/registration.h"
+
+namespace losskit {
+
+template <>
+inline constexpr std::array kNames<StopReason>{"epochs", "patience", "cancelled"};
+
+namespace bindings {
+namespace {
+
+using Names = std::vector<std::string>;
+using OptionalTensor = std::optional<at::Tensor>;
+
+struct Network : torch::CustomClassHolder {
+  /// Predictions carry no graph; a user who wants gradients takes the plain module.
+  explicit Network(Mlp trained) : mlp(std::move(trained)) {
+    for (const at::Tensor& parameter : mlp->parameters()) {
+      parameter.requires_grad_(false);
+    }
+  }
+
+  Mlp mlp;
+};
+
+using Handle = c10::intrusive_ptr<Network>;
+
+template <class Field>
+at::Tensor curve_of(const FitResult& result, Field Epoch::* field) {
+  std::vector<Field> values;
+  values.reserve(result.history.size());
+  for (const Epoch& epoch : result.history) {
+    values.push_back(epoch.*field);
+  }
+  return at::tensor(values, at::kDouble);
+}
+
+c10::IValue as_report(const FitResult& result) {
+  c10::impl::GenericDict report(c10::StringType::get(),
+                                c10::AnyType::get());  // NOLINT(misc-const-*)
+  report.insert("training_loss", curve_of(result, &Epoch::training_loss));
+  report.insert("validation_loss", curve_of(result, &Epoch::validation_loss));
+  report.insert("validation_error", curve_of(result, &Epoch::validation_error));
+  report.insert("best_epoch", result.best_epoch);
+  report.insert("stop_reason", std::string(name_of(result.stop_reason)));
+  return report;
+}
+
+std::tuple<Handle, c10::IValue> fit_op(
+    const at::Tensor& features, const at::Tensor& targets,
+    std::optional<std::vector<std::int64_t>> hidden, std::string_view activation,
+    std::optional<std::string_view> output, std::string_view initialization, Names feature_names,
+    Names class_names, std::string loss, std::string_view optimizer, std::int64_t epochs,
+    std::optional<std::int64_t> batch_size, std::optional<double> learning_rate,
+    double validation_fraction, const OptionalTensor& validation_features,
+    const OptionalTensor& validation_targets, std::int64_t patience, bool narrow_gradually,
+    std::int64_t seed) {
+  const FittedMlp fitted =
+      fit_mlp(features, targets,
+              {.hidden = std::move(hidden),
+               .activation = parse_name<Activation>(activation, "activation"),
+               .output = parse_if_given<Output>(output, "output"),
+               .initialization = parse_name<Initialization>(initialization, "initialization"),
+               .feature_names = std::move(feature_names),
+               .class_names = std::move(class_names)},
+              {.loss = std::move(loss),
+               .epochs = epochs,
+               .optimizer = parse_name<Optimizer>(optimizer, "optimizer"),
+               .narrow_gradually = narrow_gradually,
+               .batch_size = batch_size,
+               .learning_rate = learning_rate,
+               .validation_fraction = validation_fraction,
+               .validation_features = validation_features.value_or(at::Tensor()),
+               .validation_targets = validation_targets.value_or(at::Tensor()),
+               .patience = patience,
+               .seed = static_cast<std::uint64_t>(seed),
+               .on_progress = report_to_python});
+  return {c10::make_intrusive<Network>(fitted.model), as_report(fitted.result)};
+}
+
+c10::Dict<std::string, at::Tensor> state_of(const Handle& self) {
+  c10::Dict<std::string, at::Tensor> state;  // NOLINT(misc-const-correctness)
+  for (const auto& tensors : {self->mlp->named_parameters(), self->mlp->named_buffers()}) {
+    for (const auto& entry : tensors) {
+      state.insert(entry.key(), entry.value());
+    }
+  }
+  return state;
+}
+
+/// As a tensor, since Python would take a string for UTF-8.
+at::Tensor to_bytes(const Handle& self) {
+  const std::string archive = to_archive(*self->mlp);
+  at::Tensor bytes = at::empty({std::ssize(archive)}, at::kByte);
+  std::memcpy(bytes.data_ptr(), archive.data(), archive.size());
+  return bytes;
+}
+
+Handle from_bytes(const at::Tensor& bytes) {
+  return c10::make_intrusive<Network>(
+      from_archive({static_cast<const char*>(bytes.const_data_ptr()), bytes.nbytes()}));
+}
+
+Handle load(std::string_view path) { return c10::make_intrusive<Network>(load_torchscript(path)); }
+
+}  // namespace
+
+TORCH_LIBRARY_FRAGMENT(losskit, library) {
+  if (ops::is_second_copy()) {
+    return;
+  }
+  using Self = const Handle&;
+  library.class_<Network>("Network")
+      .def("forward", [](Self self, const at::Tensor& x) { return self->mlp->forward(x); })
+      .def("predict", [](Self self, const at::Tensor& x) { return self->mlp->predict(x); })
+      .def("save", [](Self self, const std::string& path) { save_torchscript(self->mlp, path); })
+      .def("feature_names", [](Self self) { return self->mlp->options().feature_names; })
+      .def("class_names", [](Self self) { return self->mlp->options().class_names; })
+      .def("hidden", [](Self self) { return self->mlp->options().hidden; })
+      .def("activation",
+           [](Self self) { return std::string(name_of(self->mlp->options().activation)); })
+      .def("output", [](Self self) { return std::string(name_of(self->mlp->options().output)); })
+      .def("state", state_of)
+      .def("to_bytes", to_bytes);
+  library.def("_from_bytes", from_bytes);
+  library.def("_load", load);
+  library.def(
+      "_fit(Tensor features, Tensor targets, *, int[]? hidden, str activation, str? output, "
+      "str initialization, str[] feature_names, str[] class_names, str loss, str optimizer, "
+      "int epochs, int? batch_size, float? learning_rate, float validation_fraction, "
+      "Tensor? validation_features, Tensor? validation_targets, int patience, "
+      "bool narrow_gradually, int seed) -> (__torch__.torch.classes.losskit.Network, Any)",
+      fit_op);
+}
+
+}  // namespace bindings
+}  // namespace losskit
