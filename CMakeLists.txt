@@ -14,6 +14,9 @@ include(cmake/ProvideTorch.cmake)
 
 add_subdirectory(src)
 include(cmake/Install.cmake)
+if(PROJECT_IS_TOP_LEVEL)
+  add_subdirectory(src/python)
+endif()
 
 if(LOSSKIT_BUILD_EXAMPLES OR LOSSKIT_BUILD_TESTS)
   add_subdirectory(examples)

@@ -2,6 +2,12 @@ include(CMakePackageConfigHelpers)
 
 set(losskit_package_dir "${CMAKE_INSTALL_LIBDIR}/cmake/losskit")
 
+if(SKBUILD)
+  # The wheel lies beside torch's, wherever that was during the build.
+  set_target_properties(losskit PROPERTIES
+    INSTALL_RPATH "$ORIGIN/../../torch/lib" INSTALL_RPATH_USE_LINK_PATH OFF)
+endif()
+
 install(TARGETS losskit EXPORT losskitTargets)
 install(DIRECTORY include/losskit TYPE INCLUDE)
 install(EXPORT losskitTargets NAMESPACE losskit:: DESTINATION "${losskit_package_dir}")

@@ -19,7 +19,7 @@ set(LOSSKIT_CACHE_DIR "${losskit_user_cache}/losskit" CACHE PATH "Where download
 # Sets `result` to the folder of the torch that `python` imports, or to "".
 function(losskit_torch_of_python result python)
   execute_process(
-    COMMAND "${python}" -c
+    COMMAND "${python}" ${ARGN} -c
             "import importlib.util as u; print(u.find_spec('torch').submodule_search_locations[0])"
     OUTPUT_VARIABLE folder OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
   set(${result} "${folder}" PARENT_SCOPE)
@@ -48,9 +48,25 @@ set(Python3_FIND_UNVERSIONED_NAMES FIRST)
 find_package(Python3 QUIET COMPONENTS Interpreter)
 set(losskit_python "${Python3_EXECUTABLE}")
 losskit_torch_of_python(losskit_python_torch "${losskit_python}")
+if(SKBUILD AND NOT losskit_python_torch)
+  # pip's build isolation hides the installed torch through PYTHONPATH.
+  losskit_torch_of_python(losskit_python_torch "${losskit_python}" -E)
+endif()
 
 if(TARGET torch)
   set(losskit_torch_root "${TORCH_INSTALL_PREFIX}")
+elseif(SKBUILD)
+  # A wheel is for its Python's torch, whatever other LibTorch is on the search paths.
+  set(losskit_torch_root "")
+  foreach(root IN ITEMS "${LOSSKIT_TORCH_ROOT}" "$ENV{LOSSKIT_TORCH_ROOT}" "${losskit_python_torch}"
+                        "${losskit_python_torch}/../../../..")  # conda's prefix
+    if(root AND NOT losskit_torch_root AND EXISTS "${root}/include/ATen/ATen.h")
+      get_filename_component(losskit_torch_root "${root}" ABSOLUTE)
+    endif()
+  endforeach()
+  if(NOT losskit_torch_root)
+    message(FATAL_ERROR "Install torch before losskit: ${losskit_python} -m pip install torch")
+  endif()
 else()
   losskit_locate_torch(losskit_torch_root "${losskit_python_torch}" "$ENV{CONDA_PREFIX}")
   if(NOT losskit_torch_root AND NOT PROJECT_IS_TOP_LEVEL)

@@ -1,14 +1,14 @@
-"""Trains a torch model with E_Exp through torch.ops: python train_with_ops.py liblosskit.so"""
+"""Trains a torch model with E_Exp in a loop of your own."""
 
-import sys
 from pathlib import Path
 
 import numpy as np
 import torch
 
+import losskit
 
-def main(library: str) -> None:
-    torch.ops.load_library(library)  # type: ignore[no-untyped-call]
+
+def main() -> None:
     torch.manual_seed(0)
 
     table = np.loadtxt(Path(__file__).parent / "data/wdbc.csv", str, delimiter=",", skiprows=1)
@@ -24,9 +24,11 @@ def main(library: str) -> None:
         torch.nn.Tanh(),
     )
     optimizer = torch.optim.Adam(model.parameters(), lr=0.02)
+    criterion = losskit.nn.ExpLoss(tau=-1.2)
     for _ in range(100):
         optimizer.zero_grad()
-        torch.ops.losskit.exp_loss(model(features[train]), targets[train], tau=-1.2).backward()
+        loss = criterion(model(features[train]), targets[train])
+        loss.backward()  # type: ignore[no-untyped-call]
         optimizer.step()
 
     error = (model(features[test]).sign() != targets[test]).float().mean()
@@ -34,6 +36,4 @@ def main(library: str) -> None:
 
 
 if __name__ == "__main__":
-    if len(sys.argv) != 2:
-        sys.exit(__doc__)
-    main(sys.argv[1])
+    main()

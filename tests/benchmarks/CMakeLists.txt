@@ -1,5 +1,5 @@
-add_library(fit_op MODULE fit_op.cpp)
-target_link_libraries(fit_op PRIVATE losskit::losskit)
+add_library(benchmark_ops MODULE fit_op.cpp loss_op.cpp)
+target_link_libraries(benchmark_ops PRIVATE losskit::losskit)
 
 find_package(Threads REQUIRED)
 add_executable(fma_peak fma_peak.cpp)

@@ -1,6 +1,5 @@
 """Times one fit beside scikit-learn's MLP and beside losskit's own autograd engine."""
 
-import argparse
 import functools
 import warnings
 
@@ -8,7 +7,7 @@ import torch
 from data import synthetic
 from sklearn.neural_network import MLPClassifier
 from threadpoolctl import ThreadpoolController
-from timing import median_seconds
+from timing import load_benchmark_ops, median_seconds
 
 AUTOMATIC, AUTOGRAD = 0, 1
 
@@ -60,9 +59,7 @@ def measure(rows, widths, epochs, solver):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("library", help="the path of libfit_op.so")
-    torch.ops.load_library(parser.parse_args().library)
+    load_benchmark_ops()
     warnings.simplefilter("ignore")
     print("Times are in milliseconds, with losskit's lead in brackets.\n")
     print("| rows, layers | optimiser, epochs | losskit | autograd engine | scikit-learn", end="")

@@ -24,4 +24,4 @@ double fit_classifier(const at::Tensor& features, const at::Tensor& labels,
 
 }  // namespace
 
-TORCH_LIBRARY(losskit_benchmark, library) { library.def("fit", fit_classifier); }
+TORCH_LIBRARY_FRAGMENT(losskit_benchmark, library) { library.def("fit", fit_classifier); }

@@ -5,6 +5,8 @@ import math
 import torch
 import torch.nn.functional as F
 
+import losskit
+
 
 class Reduce:
     """Turns terms into the result that a reduction and a weight ask for."""
@@ -123,3 +125,11 @@ def takes(name, keyword):
 
 def has_term_per_sample(name):
     return name in ("categorical_cross_entropy", "zedm", "smf", "exp", "log_exp")
+
+
+def takes_probabilities(name):
+    return name.endswith("cross_entropy")
+
+
+def module_class(name):
+    return getattr(losskit.nn, name.title().replace("_", "").replace("Mcc", "McC") + "Loss")

@@ -10,7 +10,7 @@ import jax
 import torch
 from data import synthetic
 from study_peers import draw_networks, jax_form, torch_batched, torch_loop
-from timing import median_seconds
+from timing import median_seconds, page_in_libtorch
 
 # Rows (half of them train), the widths of the layers, networks and epochs.
 STANDARD = [
@@ -102,10 +102,9 @@ def report(workloads):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("library", help="the path of liblosskit.so")
     parser.add_argument("--standard-only", action="store_true")
     options = parser.parse_args()
-    torch.ops.load_library(options.library)
+    page_in_libtorch()
     jax.config.update("jax_num_cpu_devices", torch.get_num_threads())
     print(f"torch {torch.__version__}, JAX {jax.__version__}, {torch.get_num_threads()} threads")
     print("Times are in milliseconds, with losskit's lead in brackets.\n")

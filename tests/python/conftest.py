@@ -1,9 +1,11 @@
-import os
-
 import pytest
 import torch
+import torch._functorch.config
 
-torch.ops.load_library(os.environ["LOSSKIT_LIBRARY"])
+import losskit  # noqa: F401 (registers the ops)
+
+# That cache does not know when the library changes.
+torch._functorch.config.enable_autograd_cache = False
 
 
 def pytest_runtest_setup(item):
@@ -14,3 +16,4 @@ def pytest_runtest_setup(item):
 @pytest.fixture(autouse=True)
 def seeded():
     torch.manual_seed(0)
+    torch.compiler.reset()

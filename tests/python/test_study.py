@@ -1,17 +1,16 @@
-"""The op `study`."""
+"""losskit.study and its op."""
 
 import threading
 import time
 
+import numpy as np
 import pytest
 import torch
+from support import blobs
+
+import losskit
 
 study = torch.ops.losskit.study
-
-
-def blobs():
-    labels = torch.arange(120) % 3
-    return 8 * torch.eye(3)[labels] + torch.randn(120, 3), labels
 
 
 def test_returns_a_column_per_figure():
@@ -45,3 +44,18 @@ def test_another_thread_sees_progress_and_cancels():
 def test_errors_name_the_argument():
     with pytest.raises(ValueError, match=r"protocol must be .*'swap'.*'cv'"):
         study(*blobs(), ["mse"], [[2]], protocol="cv")
+
+
+def test_the_function_gives_the_ops_figures_as_rows():
+    X, y = blobs()
+    groups = torch.arange(120) // 6
+    options = {"repeats": 5, "epochs": 30, "seed": 3}
+    columns = study(X, y, ["mse", "ce"], [[2], [4, 3]], groups=groups, **options)
+    labels, sites = np.array(["a", "b", "c"])[y], [f"site {each:02}" for each in groups]
+    result = losskit.study(X.numpy(), labels, ["mse", "ce"], [2, [4, 3]], groups=sites, **options)
+    names = [(row["loss"], row["hidden"]) for row in result.rows]
+    assert names == [("mse", [2]), ("mse", [4, 3]), ("ce", [2]), ("ce", [4, 3])]
+    for figure in "error", "std", "epoch", "p_value":
+        assert [row[figure] for row in result.rows] == columns[figure].tolist()
+    assert result.best is result.rows[columns["best"]]
+    assert len(repr(result).splitlines()) == 5

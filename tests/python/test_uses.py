@@ -2,13 +2,9 @@
 
 import os
 import re
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
-
-ROOT = Path(__file__).parents[2]
+from support import ROOT, python
 
 SERVE = """
 import sys, numpy as np, torch
@@ -26,13 +22,8 @@ for bad in x[:, 1:], x / x.eq(107).logical_not():
 """
 
 
-def python(*arguments):
-    command = [sys.executable, *map(str, arguments)]
-    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
-
-
 def test_the_example_trains():
-    output = python(ROOT / "examples/train_with_ops.py", os.environ["LOSSKIT_LIBRARY"])
+    output = python(ROOT / "examples/train_a_module.py")
     assert float(re.search(r"test error: ([\d.]+)%", output)[1]) < 6
 
 

@@ -1,0 +1,42 @@
+"""Loads the C++ library, once."""
+
+import importlib.metadata
+import json
+import shlex
+import sys
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from losskit import _build
+
+FOLDER = Path(_build.__file__).parent
+
+
+def _source() -> str:
+    """Where pip got this losskit from, if it can be built from there again."""
+    for distribution in importlib.metadata.distributions(name="losskit"):
+        origin = json.loads(distribution.read_text("direct_url.json") or "{}")
+        if origin and not origin["url"].endswith(".whl"):
+            return shlex.quote(("git+" if "vcs_info" in origin else "") + origin["url"])
+    return "<losskit's source folder, sdist or git URL>"
+
+
+def _check_torch() -> None:
+    if torch.__version__.split(".")[:2] != _build.TORCH_VERSION.split("."):
+        install = f"{shlex.quote(sys.executable)} -m pip install"
+        raise ImportError(
+            f"losskit was built for torch {_build.TORCH_VERSION}, but this is torch "
+            f"{torch.__version__}. Build losskit again:\n"
+            f"    {install} --force-reinstall --no-deps --no-cache-dir {_source()}\n"
+            "or install the torch that it was built for:\n"
+            f"    {install} 'torch=={_build.TORCH_VERSION}.*'"
+        )
+
+
+ops: Any = torch.ops.losskit
+
+if not hasattr(ops, "mse_loss"):
+    _check_torch()
+    torch.ops.load_library(FOLDER / _build.LIBRARY)  # type: ignore[no-untyped-call]

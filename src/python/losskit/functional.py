@@ -1,0 +1,347 @@
+"""The losses as functions. docs/losses.md is the reference.
+
+They share these arguments:
+
+``input``, ``target``
+    Of equal shape; they are never broadcast. Any layout, device and real type.
+parameters
+    Numbers, or 0-d tensors. A tensor may require grad, and changes without a recompile.
+``weight``
+    Numbers or a bool mask: 0-d, or with the terms' rank and broadcasting to them. A zero weight
+    removes its term, even a NaN.
+``reduction``
+    ``"none"``, ``"sum"``, ``"mean"`` (with weights, the sum over the sum of the weights) or
+    ``"batchmean"`` (the sum over the size of dimension 0).
+``dim``
+    The axis of a sample's outputs.
+``shifted``
+    Subtracts the value at a perfect fit, so that the loss is non-negative and keeps its digits.
+"""
+
+# mypy: disable-error-code="no-any-return"
+
+import torch
+from torch import Tensor
+from torch.jit import is_scripting  # type: ignore[attr-defined]
+
+from losskit._library import ops
+
+Real = float | int | Tensor
+
+
+def _real(parameter: Real) -> Tensor:
+    """TorchScript needs one type, and gets a tensor. Python keeps a number, which is faster."""
+    if isinstance(parameter, Tensor):
+        return parameter
+    if is_scripting():  # type: ignore[no-untyped-call]
+        return torch.full([], float(parameter), dtype=torch.float64)
+    return float(parameter)  # type: ignore[return-value]
+
+
+def mse_loss(
+    input: Tensor, target: Tensor, weight: Tensor | None = None, reduction: str = "mean"
+) -> Tensor:
+    """Squared error.
+
+    Each element has the term ``r²``, with ``r = target - input``. ``input``, ``target`` and the
+    terms have one shape.
+
+    Source: Silva, Marques de Sá and Alexandre (2008), eq. 1 (with ``"batchmean"``), 13 and 16.
+    """
+    return ops.mse_loss(input, target, weight=weight, reduction=reduction)
+
+
+def categorical_cross_entropy_loss(
+    input: Tensor,
+    target: Tensor,
+    weight: Tensor | None = None,
+    reduction: str = "mean",
+    dim: int | None = None,
+) -> Tensor:
+    """Cross-entropy of class probabilities. For logits, use `classification_loss`.
+
+    Each sample has the term ``-Σ t log y``, with ``y`` the input and ``t`` the target. ``input``
+    and ``target`` are ``[N, C]``, or of any equal shape with ``dim``. The terms are ``[N]``.
+
+    Source: Silva, Marques de Sá and Alexandre (2008), eq. 5.
+    """
+    return ops.categorical_cross_entropy_loss(
+        input, target, weight=weight, reduction=reduction, dim=dim
+    )
+
+
+def binary_cross_entropy_loss(
+    input: Tensor, target: Tensor, weight: Tensor | None = None, reduction: str = "mean"
+) -> Tensor:
+    """Cross-entropy of single probabilities. For logits, use `classification_loss`.
+
+    Each element has the term ``-t log y - (1 - t) log(1 - y)``, with ``y`` the input and ``t`` the
+    target. ``input``, ``target`` and the terms have one shape.
+
+    Source: Silva, Marques de Sá and Alexandre (2008), eq. 14 and 17.
+    """
+    return ops.binary_cross_entropy_loss(input, target, weight=weight, reduction=reduction)
+
+
+def zedm_loss(
+    input: Tensor,
+    target: Tensor,
+    h: Real = 2.0,
+    weight: Tensor | None = None,
+    reduction: str = "mean",
+    dim: int | None = None,
+    shifted: bool = False,
+) -> Tensor:
+    """Zero-error density, negated because the paper maximises it.
+
+    Each sample has the term ``-h² exp(-s/2h²)``, with ``r = target - input`` and ``s`` the sum of
+    its squares over the outputs. ``input`` and ``target`` are ``[N, C]``, or of any equal shape
+    with ``dim``. The terms are ``[N]``.
+
+    Source: Silva, Marques de Sá and Alexandre (2008), eq. 12, 15 and 18.
+
+    Args:
+        h: The width of the kernel. Positive. ``s`` grows with the number of outputs, so ``h²`` must
+            too.
+    """
+    return ops.zedm_loss(
+        input, target, _real(h), weight=weight, reduction=reduction, dim=dim, shifted=shifted
+    )
+
+
+def smf_loss(
+    input: Tensor,
+    target: Tensor,
+    gamma: int = 2,
+    weight: Tensor | None = None,
+    reduction: str = "mean",
+    dim: int | None = None,
+) -> Tensor:
+    """The simple monotonic error, of the margin between the true class and its best rival.
+
+    Each sample has the term ``½ d^γ, d = (y₁ - y₂) - (t₁ - t₂)``, with ``y`` the input and ``t``
+    the target. ``input`` and ``target`` are ``[N, C]``, or of any equal shape with ``dim``. The
+    terms are ``[N]``.
+
+    Source: Silva, Marques de Sá and Alexandre (2008), eq. 21 to 23, extended to more than two
+    outputs.
+
+    Args:
+        gamma: Even, from 2 to 1024.
+    """
+    return ops.smf_loss(input, target, gamma, weight=weight, reduction=reduction, dim=dim)
+
+
+def moller_loss(
+    input: Tensor,
+    target: Tensor,
+    alpha: Real = 1.0,
+    beta: Real = 0.0,
+    weight: Tensor | None = None,
+    reduction: str = "mean",
+    shifted: bool = False,
+) -> Tensor:
+    """Møller's exponential error.
+
+    Each element has the term ``½ exp(α(r² - β²))``, with ``r = target - input``. ``input``,
+    ``target`` and the terms have one shape.
+
+    Source: Silva, Marques de Sá and Alexandre (2008), eq. 24 and 27.
+
+    Args:
+        alpha: The steepness. Positive.
+        beta: Zero or positive. It only scales the loss, and makes no dead zone.
+    """
+    return ops.moller_loss(
+        input,
+        target,
+        _real(alpha),
+        _real(beta),
+        weight=weight,
+        reduction=reduction,
+        shifted=shifted,
+    )
+
+
+def exp_loss(
+    input: Tensor,
+    target: Tensor,
+    tau: Real,
+    weight: Tensor | None = None,
+    reduction: str = "mean",
+    dim: int | None = None,
+    shifted: bool = False,
+) -> Tensor:
+    """E_Exp, which spans Z-EDM (τ < 0), MSE (large ``abs(τ)``) and cross-entropy (τ > 0).
+
+    Each sample has the term ``τ exp(s/τ)``, with ``r = target - input`` and ``s`` the sum of its
+    squares over the outputs. ``input`` and ``target`` are ``[N, C]``, or of any equal shape with
+    ``dim``. The terms are ``[N]``.
+
+    Source: Silva, Marques de Sá and Alexandre (2008), eq. 25 and 26.
+
+    Args:
+        tau: Non-zero. τ < 0 plays down badly fitted samples and so resists label noise; τ > 0
+            stresses them. ``s`` grows with the number of tanh or sigmoid outputs, so τ must too.
+    """
+    return ops.exp_loss(
+        input, target, _real(tau), weight=weight, reduction=reduction, dim=dim, shifted=shifted
+    )
+
+
+def log_exp_loss(
+    input: Tensor, target: Tensor, tau: Real, weight: Tensor | None = None, dim: int | None = None
+) -> Tensor:
+    """The minimiser and gradient direction of E_Exp, without its overflow.
+
+    The batch has the one value ``τ log mean exp(s/τ)``, with ``r = target - input`` and ``s`` the
+    sum of its squares over the outputs. ``input`` and ``target`` are ``[N, C]``, or of any equal
+    shape with ``dim``. ``weight`` is ``[N]``.
+
+    Source: the logarithm of Silva, Marques de Sá and Alexandre (2008), eq. 25.
+
+    Args:
+        tau: Non-zero. τ < 0 plays down badly fitted samples and so resists label noise; τ > 0
+            stresses them. ``s`` grows with the number of tanh or sigmoid outputs, so τ must too.
+    """
+    return ops.log_exp_loss(input, target, _real(tau), weight=weight, dim=dim)
+
+
+def l2_loss(
+    input: Tensor, target: Tensor, weight: Tensor | None = None, reduction: str = "mean"
+) -> Tensor:
+    """Half the squared error.
+
+    Each element has the term ``r²/2``, with ``r = target - input``. ``input``, ``target`` and the
+    terms have one shape.
+
+    Source: Zahra, Essai and Abd Ellah, table 1.
+    """
+    return ops.l2_loss(input, target, weight=weight, reduction=reduction)
+
+
+def l1_loss(
+    input: Tensor, target: Tensor, weight: Tensor | None = None, reduction: str = "mean"
+) -> Tensor:
+    """Absolute error.
+
+    Each element has the term ``|r|``, with ``r = target - input``. ``input``, ``target`` and the
+    terms have one shape.
+
+    Source: Zahra, Essai and Abd Ellah, table 1.
+    """
+    return ops.l1_loss(input, target, weight=weight, reduction=reduction)
+
+
+def fair_loss(
+    input: Tensor,
+    target: Tensor,
+    c: Real = 1.3998,
+    weight: Tensor | None = None,
+    reduction: str = "mean",
+) -> Tensor:
+    """A smooth, convex passage from quadratic to linear.
+
+    Each element has the term ``c²(|r|/c - log(1 + |r|/c))``, with ``r = target - input``.
+    ``input``, ``target`` and the terms have one shape.
+
+    Source: Zahra, Essai and Abd Ellah, table 1.
+
+    Args:
+        c: The residual at which the loss leaves the parabola. Positive.
+    """
+    return ops.fair_loss(input, target, _real(c), weight=weight, reduction=reduction)
+
+
+def huber_loss(
+    input: Tensor,
+    target: Tensor,
+    delta: Real = 1.0,
+    weight: Tensor | None = None,
+    reduction: str = "mean",
+) -> Tensor:
+    """Quadratic near zero and linear beyond δ.
+
+    Each element has the term ``r²/2 up to δ, then δ(|r| - δ/2)``, with ``r = target - input``.
+    ``input``, ``target`` and the terms have one shape.
+
+    Source: Zahra, Essai and Abd Ellah, table 1.
+
+    Args:
+        delta: The residual at which the loss leaves the parabola. Positive.
+    """
+    return ops.huber_loss(input, target, _real(delta), weight=weight, reduction=reduction)
+
+
+def cauchy_loss(
+    input: Tensor,
+    target: Tensor,
+    c: Real = 2.3849,
+    weight: Tensor | None = None,
+    reduction: str = "mean",
+) -> Tensor:
+    """Logarithmic growth: a residual's influence falls beyond c.
+
+    Each element has the term ``(c²/2) log(1 + (r/c)²)``, with ``r = target - input``. ``input``,
+    ``target`` and the terms have one shape.
+
+    Source: Zahra, Essai and Abd Ellah, table 1.
+
+    Args:
+        c: The residual at which the loss leaves the parabola. Positive.
+    """
+    return ops.cauchy_loss(input, target, _real(c), weight=weight, reduction=reduction)
+
+
+def geman_mcclure_loss(
+    input: Tensor,
+    target: Tensor,
+    c: Real = 1.0,
+    weight: Tensor | None = None,
+    reduction: str = "mean",
+) -> Tensor:
+    """Bounded: a gross outlier has no influence.
+
+    Each element has the term ``(r²/2)/(1 + (r/c)²)``, with ``r = target - input``. ``input``,
+    ``target`` and the terms have one shape.
+
+    Source: Zahra, Essai and Abd Ellah, table 1, at ``c=1``.
+
+    Args:
+        c: The residual at which the loss leaves the parabola. Positive.
+    """
+    return ops.geman_mcclure_loss(input, target, _real(c), weight=weight, reduction=reduction)
+
+
+def lmls_loss(
+    input: Tensor, target: Tensor, weight: Tensor | None = None, reduction: str = "mean"
+) -> Tensor:
+    """Least mean log squares.
+
+    Each element has the term ``log(1 + r²/2)``, with ``r = target - input``. ``input``, ``target``
+    and the terms have one shape.
+
+    Source: Zahra, Essai and Abd Ellah, table 1.
+    """
+    return ops.lmls_loss(input, target, weight=weight, reduction=reduction)
+
+
+def classification_loss(
+    logits: Tensor,
+    labels: Tensor,
+    loss: str = "ce",
+    output: str = "softmax",
+    reduction: str = "mean",
+) -> Tensor:
+    """Any loss from logits ``[N, C]`` and class indices ``[N]``."""
+    return ops.classification_loss(logits, labels, loss, output=output, reduction=reduction)
+
+
+def influence(r: Tensor, spec: str) -> Tensor:
+    """ψ = dρ/dr for each residual, for the loss that a spec such as ``"cauchy:c=1"`` names."""
+    return ops.influence(r, spec)
+
+
+def irls_weight(r: Tensor, spec: str) -> Tensor:
+    """ω = ψ/r, with its limit at 0: the weight of iteratively reweighted least squares."""
+    return ops.irls_weight(r, spec)
