@@ -10,6 +10,7 @@ endif()
 set(CMAKE_CXX_EXTENSIONS OFF)
 
 include(GNUInstallDirs)
+include(cmake/LosskitLosses.cmake)
 include(cmake/ProvideTorch.cmake)
 
 add_subdirectory(src)

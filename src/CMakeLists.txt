@@ -32,15 +32,22 @@ add_library(losskit_core OBJECT
   train/optimizers/full_batch.cpp
   train/optimizers/lbfgs.cpp
   train/optimizers/levenberg_marquardt.cpp
+  train/row_weights.cpp
   train/split.cpp
   train/training_loss.cpp
+  study/folds.cpp
+  study/held_out_scores.cpp
   study/plan.cpp
+  study/search.cpp
   study/runner.cpp
   study/statistics.cpp
   study/study.cpp
   study/fit_mlp.cpp
   study/work_queue.cpp
+  ops/builtin_losses.cpp
   ops/autograd.cpp
+  ops/barron_likelihood.cpp
+  ops/mad_scale.cpp
   ops/tensor_form.cpp
   ops/call.cpp
   ops/classification.cpp
@@ -52,6 +59,7 @@ add_library(losskit_core OBJECT
   ops/losses.cpp
   ops/output_layer.cpp
   kernels/cpu/convert.cpp
+  kernels/cpu/median.cpp
   kernels/cpu/problem.cpp
   kernels/cpu/tile.cpp
   formula/catalog.cpp
@@ -61,24 +69,9 @@ target_compile_definitions(losskit_core PRIVATE AT_PER_OPERATOR_HEADERS)
 target_precompile_headers(losskit_core PRIVATE <ATen/core/Tensor.h> <torch/library.h>)
 set(losskit_objects $<TARGET_OBJECTS:losskit_core>)
 
-# The SIMD kernels, once per instruction set. They are optimised in every type of build: an inline
-# function that is left out of line could be shared with code that must run on any processor.
-function(losskit_add_instruction_set name)
-  add_library(losskit_${name} OBJECT kernels/cpu/simd/kernels.cpp)
-  target_link_libraries(losskit_${name} PRIVATE losskit_internal)
-  target_compile_definitions(losskit_${name} PRIVATE LOSSKIT_ISA=${name})
-  target_compile_options(losskit_${name} PRIVATE
-    -O2 -ffp-contract=fast -fno-math-errno -fno-trapping-math -fno-tree-slp-vectorize ${ARGN}
-    # Keeps the parts of a Bundle in registers.
-    $<$<CXX_COMPILER_ID:GNU>:--param=sra-max-scalarization-size-Ospeed=4096>)
-  set(losskit_objects ${losskit_objects} $<TARGET_OBJECTS:losskit_${name}> PARENT_SCOPE)
-endfunction()
-
-losskit_add_instruction_set(baseline)
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-  losskit_add_instruction_set(avx2 -mavx2 -mfma -mf16c)
-  losskit_add_instruction_set(avx512 -mavx512f -mavx512dq -mavx512bw -mavx512vl -mfma -mf16c)
-endif()
+losskit_add_simd_objects(losskit_simd losskit_simd_objects losskit_internal
+                         kernels/cpu/simd/builtin_losses.cpp kernels/cpu/simd/kernels.cpp)
+list(APPEND losskit_objects ${losskit_simd_objects})
 set(losskit_objects ${losskit_objects} PARENT_SCOPE)
 
 add_library(losskit SHARED ${losskit_objects})
@@ -88,9 +81,6 @@ target_include_directories(losskit INTERFACE
 target_link_libraries(losskit PUBLIC losskit::torch)
 target_compile_features(losskit PUBLIC cxx_std_20)
 set_target_properties(losskit PROPERTIES
-  LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}" INSTALL_RPATH_USE_LINK_PATH ON)
-if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
-  # A program that reaches the ops only through TorchScript would otherwise drop the library.
-  target_link_options(losskit INTERFACE
-    "LINKER:--push-state,--no-as-needed,$<TARGET_FILE:losskit::losskit>,--pop-state")
-endif()
+  LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}" INSTALL_RPATH_USE_LINK_PATH ON
+  LOSSKIT_TEMPLATES "${CMAKE_CURRENT_SOURCE_DIR}")
+losskit_keep_linked(losskit losskit::losskit)

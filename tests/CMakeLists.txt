@@ -14,11 +14,14 @@ add_executable(losskit_tests
   model/mlp_test.cpp
   model/torchscript_test.cpp
   ops/autograd_test.cpp
+  ops/classification_test.cpp
   ops/edge_cases_test.cpp
   ops/errors_test.cpp
   ops/interfaces_test.cpp
   ops/memory_test.cpp
+  ops/norm_and_scale_test.cpp
   ops/values_test.cpp
+  study/search_test.cpp
   study/statistics_test.cpp
   study/study_test.cpp
   support/every_loss.cpp
@@ -26,6 +29,7 @@ add_executable(losskit_tests
   train/fit_test.cpp
   train/fused_test.cpp
   train/optimizers_test.cpp
+  train/robust_test.cpp
   train/split_test.cpp
   ${losskit_objects})
 target_include_directories(losskit_tests PRIVATE .)

@@ -14,17 +14,20 @@ set(prefix "${CMAKE_CURRENT_BINARY_DIR}/installed")
 add_test(NAME install COMMAND "${CMAKE_COMMAND}" --install "${PROJECT_BINARY_DIR}" --prefix "${prefix}")
 set_tests_properties(install PROPERTIES FIXTURES_SETUP installed)
 
-function(losskit_add_consumer_test name)
+function(losskit_add_consumer_test name example)
   add_test(NAME ${name} COMMAND "${CMAKE_CTEST_COMMAND}"
-    --build-and-test "${PROJECT_SOURCE_DIR}/examples/consumer" "${CMAKE_CURRENT_BINARY_DIR}/${name}"
+    --build-and-test "${PROJECT_SOURCE_DIR}/examples/${example}" "${CMAKE_CURRENT_BINARY_DIR}/${name}"
     --build-generator "${CMAKE_GENERATOR}" --build-noclean
     --build-options "-DCMAKE_CXX_COMPILER=${CMAKE_CXX_COMPILER}" ${ARGN}
-    --test-command consumer)
+    --test-command ${example})
   set_tests_properties(${name} PROPERTIES ENVIRONMENT CMAKE_BUILD_PARALLEL_LEVEL=2)
 endfunction()
 
-losskit_add_consumer_test(consumer_find_package "-DCMAKE_PREFIX_PATH=${prefix}"
+losskit_add_consumer_test(consumer_find_package consumer "-DCMAKE_PREFIX_PATH=${prefix}"
                           "-DLOSSKIT_TORCH_ROOT=${losskit_torch_root}")
-set_tests_properties(consumer_find_package PROPERTIES FIXTURES_REQUIRED installed)
-losskit_add_consumer_test(consumer_add_subdirectory "-DLOSSKIT_SOURCE=${PROJECT_SOURCE_DIR}"
+losskit_add_consumer_test(custom_loss custom_loss "-DCMAKE_PREFIX_PATH=${prefix}"
+                          "-DLOSSKIT_TORCH_ROOT=${losskit_torch_root}")
+set_tests_properties(consumer_find_package custom_loss PROPERTIES FIXTURES_REQUIRED installed)
+set_tests_properties(custom_loss PROPERTIES FIXTURES_SETUP custom_loss)
+losskit_add_consumer_test(consumer_add_subdirectory consumer "-DLOSSKIT_SOURCE=${PROJECT_SOURCE_DIR}"
                           "-DLOSSKIT_TORCH_ROOT=${losskit_torch_root}")

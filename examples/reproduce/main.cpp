@@ -126,7 +126,9 @@ double curve_rmse(const char* loss) {
                               .output = losskit::Output::linear,
                               .initialization = kZahraInitialization,
                               .seed = seed});
-    losskit::fit(model, x, y, {.loss = loss, .epochs = kZahraEpochs, .optimizer = kZahraOptimizer});
+    losskit::fit(
+        model, x, y,
+        {.loss = loss, .epochs = kZahraEpochs, .optimizer = kZahraOptimizer, .auto_scale = false});
     sum += losskit::mse_loss(model->forward(x), y).sqrt().item<double>();
   }
   return sum / kStarts;

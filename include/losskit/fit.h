@@ -36,13 +36,21 @@ enum class Engine : std::uint8_t {
 };
 
 struct FitOptions {
-  /// A loss spec such as "exp:tau=2". By default "ce" for classes and "mse" for regression.
+  /// A loss spec such as "exp:tau=2". By default "ce" for classes and "mse" for regression. For an
+  /// Mlp, "auto" chooses one by cross-validation, and implies `tune`.
   std::string loss{};
   std::int64_t epochs = 500;
   Optimizer optimizer = Optimizer::automatic;
-  /// For zedm, and exp with τ < 0: if most rows start where the loss is flat, begins with a wider τ
-  /// and narrows it over the first half of the epochs, 250 at most.
+  /// Lets a loss that is flat far from 0 start wide, and narrows it over the first half of the
+  /// epochs, 250 at most.
   bool narrow_gradually = true;
+  /// For regression: `c`, `delta` or `scale` counts robust deviations of the current residuals, and
+  /// an Mlp scales its targets by median and MAD unless the loss is mse or l2.
+  bool auto_scale = true;
+  /// Adds half this times the sum of the squared weights, but not biases, to the mean loss.
+  std::optional<double> weight_decay{};
+  /// For an Mlp: chooses the weight decay and the number of epochs by cross-validation.
+  bool tune = false;
 
   /// For mini-batches. By default 200 rows and Adam's rate of 0.001.
   std::optional<std::int64_t> batch_size{};
@@ -75,11 +83,29 @@ struct FitOptions {
 
 enum class StopReason : std::uint8_t { epochs, patience, cancelled };
 
+/// How a loss did in cross-validation, at its best weight decay.
+struct LossCandidate {
+  std::string loss;
+  double weight_decay = 0;
+  double score = 0;  ///< what the candidates are ranked by; lower is better
+  /// The fraction misclassified, or the root mean square error with outliers cut off.
+  double error = 0;
+};
+
 struct FitResult {
   std::vector<Epoch> history;
   /// The epoch whose weights the model now has; 0 if those it came with validated best.
   std::int64_t best_epoch = 0;
   StopReason stop_reason = StopReason::epochs;
+
+  /// The loss that was trained with, as a spec, and the weight decay.
+  std::string loss{};
+  double weight_decay = 0;
+  /// After a cross-validation: the chosen loss, then the runners-up.
+  std::vector<LossCandidate> candidates{};
+  /// For each row of the features, from 0 to 1: how much the loss heeds it at the end, relative to
+  /// a row that is fitted perfectly. Rows near 0 were treated as outliers.
+  at::Tensor row_weights{};
 };
 
 /// Trains on raw features [N, features], and either class indices [N] or regression targets [N] or
@@ -89,8 +115,10 @@ LOSSKIT_API FitResult fit(const Mlp& model, const at::Tensor& features, const at
 
 /// What `fit_mlp` cannot tell from the data, as in MlpOptions.
 struct ModelOptions {
+  /// By default one layer of 32, 64 or 128 units, by the number of rows.
   std::optional<std::vector<std::int64_t>> hidden{};
-  Activation activation = Activation::tanh;
+  /// By default tanh, or ReLU if a cross-validation finds that clearly better.
+  std::optional<Activation> activation{};
   /// By default linear for floating-point targets, and for labels the one that suits the loss.
   std::optional<Output> output{};
   Initialization initialization = Initialization::scaled;
@@ -105,7 +133,8 @@ struct FittedMlp {
 
 /// Makes an Mlp for the data, with initial weights from FitOptions::seed, and trains it.
 LOSSKIT_API FittedMlp fit_mlp(const at::Tensor& features, const at::Tensor& targets,
-                              const ModelOptions& shape = {}, const FitOptions& options = {});
+                              const ModelOptions& shape = {},
+                              const FitOptions& options = {.loss = "auto"});
 
 /// Trains any module on features [N, ...] as they are. `logits` runs it, up to but without the
 /// output activation, and gives [N, outputs].

@@ -9,6 +9,7 @@
 #include <cstdint>
 #include <optional>
 #include <string_view>
+#include <tuple>
 #include <variant>
 
 #include "losskit/api.h"
@@ -36,10 +37,13 @@ struct LossOptions {
   /// removes its term, even a NaN.
   at::Tensor weight{};
   Reduction reduction = Reduction::mean;
-  /// Sample losses only: the axis of the outputs. It may be left out for a 2-D input.
+  /// The axis of a sample's outputs. A sample loss may leave it out for a 2-D input. Given to a
+  /// function of one residual, it applies that to the norm of each sample's residuals.
   std::optional<std::int64_t> dim{};
   /// exp, zedm and moller only: subtract the value at a perfect fit.
   bool shifted = false;
+  /// Multiplies `c`, `delta` or `scale` by the mad_scale of this batch's residuals, taken from 0.
+  bool auto_scale = false;
 };
 
 // Below, r = target - input, and s is the sum of r² over one sample's outputs.
@@ -107,6 +111,50 @@ LOSSKIT_API at::Tensor geman_mcclure_loss(const at::Tensor& input, const at::Ten
 /// log(1 + r²/2)
 LOSSKIT_API at::Tensor lmls_loss(const at::Tensor& input, const at::Tensor& target,
                                  const LossOptions& options = {});
+
+/// (c²/2)(1 - exp(-(r/c)²))
+LOSSKIT_API at::Tensor welsch_loss(const at::Tensor& input, const at::Tensor& target,
+                                   const Real& c = 2.9846, const LossOptions& options = {});
+
+/// (c²/6)(1 - (1 - (r/c)²)³) up to c, then c²/6
+LOSSKIT_API at::Tensor tukey_loss(const at::Tensor& input, const at::Tensor& target,
+                                  const Real& c = 4.6851, const LossOptions& options = {});
+
+/// c²(√(1 + (r/c)²) - 1)
+LOSSKIT_API at::Tensor charbonnier_loss(const at::Tensor& input, const at::Tensor& target,
+                                        const Real& c = 1, const LossOptions& options = {});
+
+/// log cosh r
+LOSSKIT_API at::Tensor log_cosh_loss(const at::Tensor& input, const at::Tensor& target,
+                                     const LossOptions& options = {});
+
+/// (b/α)(((r/scale)²/b + 1)^(α/2) - 1), with b = |α - 2|, and its limits at α = 0, 2 and ±∞
+LOSSKIT_API at::Tensor barron_loss(const at::Tensor& input, const at::Tensor& target,
+                                   const Real& alpha = 1, const Real& scale = 1,
+                                   const LossOptions& options = {});
+
+/// Σ t (1 - y^q)/q per sample. The input holds probabilities.
+LOSSKIT_API at::Tensor gce_loss(const at::Tensor& input, const at::Tensor& target,
+                                const Real& q = 0.7, const LossOptions& options = {});
+
+/// -Σ (α t log y + β y max(log t, -4)) per sample. The input holds probabilities.
+LOSSKIT_API at::Tensor sce_loss(const at::Tensor& input, const at::Tensor& target,
+                                const Real& alpha = 0.1, const Real& beta = 1,
+                                const LossOptions& options = {});
+
+/// barron_loss plus the logarithm of its normaliser: a negative log-likelihood, so that α and the
+/// scale can be trained. `latent` [2] holds them unconstrained; zeros stand for α = 1 and scale
+/// = 1.
+LOSSKIT_API at::Tensor barron_likelihood(const at::Tensor& input, const at::Tensor& target,
+                                         const at::Tensor& latent, const LossOptions& options = {});
+
+/// The α, between 0 and 2, and the scale that `latent` stands for.
+LOSSKIT_API std::tuple<at::Tensor, at::Tensor> barron_parameters(const at::Tensor& latent);
+
+/// A robust standard deviation: 1.4826 times the median absolute deviation of the residuals whose
+/// weight is not 0, from their median or else from 0. It is 0-d, has no gradient and is never 0.
+LOSSKIT_API at::Tensor mad_scale(const at::Tensor& r, const at::Tensor& weight = {},
+                                 bool center = true);
 
 /// The loss that a spec such as "exp:tau=2" names.
 LOSSKIT_API at::Tensor loss(const at::Tensor& input, const at::Tensor& target,

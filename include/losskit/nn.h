@@ -4,6 +4,7 @@
 //   criterion(input, target).backward();
 #pragma once
 
+#include <ATen/ops/zeros.h>
 #include <torch/nn/cloneable.h>
 #include <torch/nn/module.h>
 #include <torch/nn/modules/common.h>
@@ -17,6 +18,7 @@
 #include <utility>
 #include <vector>
 
+#include "losskit/classification.h"
 #include "losskit/formula/list.h"
 #include "losskit/losses.h"
 
@@ -143,5 +145,61 @@ using HuberLoss = Loss<formula::Huber>;
 using CauchyLoss = Loss<formula::Cauchy>;
 using GemanMcClureLoss = Loss<formula::GemanMcClure>;
 using LmlsLoss = Loss<formula::Lmls>;
+using WelschLoss = Loss<formula::Welsch>;
+using TukeyLoss = Loss<formula::Tukey>;
+using CharbonnierLoss = Loss<formula::Charbonnier>;
+using LogCoshLoss = Loss<formula::LogCosh>;
+using BarronLoss = Loss<formula::Barron>;
+using GceLoss = Loss<formula::Gce>;
+using SceLoss = Loss<formula::Sce>;
+
+/// barron_likelihood, with its own parameters. Give them to the optimiser with the model's.
+class AdaptiveBarronLossImpl : public torch::nn::Cloneable<AdaptiveBarronLossImpl> {
+ public:
+  explicit AdaptiveBarronLossImpl(LossOptions loss_options = {})
+      : options(std::move(loss_options)) {
+    AdaptiveBarronLossImpl::reset();
+  }
+
+  void reset() override { latent = register_parameter("latent", at::zeros(2)); }
+
+  [[nodiscard]] at::Tensor forward(const at::Tensor& input, const at::Tensor& target) const {
+    return barron_likelihood(input, target, latent, options);
+  }
+
+  LossOptions options;
+  at::Tensor latent;
+};
+TORCH_MODULE(AdaptiveBarronLoss);
+
+class ClassificationLossImpl : public torch::nn::Cloneable<ClassificationLossImpl> {
+ public:
+  explicit ClassificationLossImpl(std::string loss_spec = "ce",
+                                  ClassificationOptions loss_options = {})
+      : spec(std::move(loss_spec)), options(std::move(loss_options)) {
+    ClassificationLossImpl::reset();
+  }
+
+  void reset() override {
+    if (options.weight.defined()) {
+      options.weight = register_buffer("weight", options.weight.detach().clone());
+    }
+  }
+
+  [[nodiscard]] at::Tensor forward(const at::Tensor& logits, const at::Tensor& labels) const {
+    return classification_loss(logits, labels, spec, options);
+  }
+
+  std::string spec;
+  ClassificationOptions options;
+};
+
+class ClassificationLoss : public torch::nn::ModuleHolder<ClassificationLossImpl> {
+ public:
+  ClassificationLoss(std::nullptr_t) : ModuleHolder(nullptr) {}  // NOLINT(google-explicit-*)
+  explicit ClassificationLoss(std::string spec = "ce", ClassificationOptions options = {})
+      : ModuleHolder(
+            std::make_shared<ClassificationLossImpl>(std::move(spec), std::move(options))) {}
+};
 
 }  // namespace losskit::nn

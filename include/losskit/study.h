@@ -57,6 +57,7 @@ struct StudyOptions {
   Optimizer optimizer = Optimizer::adaptive;
   /// As in FitOptions.
   bool narrow_gradually = true;
+  bool auto_scale = true;
 
   /// Called on the calling thread: at the start, about 20 times a second, and at the end.
   /// Returning false cancels.

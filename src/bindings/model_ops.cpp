@@ -47,9 +47,25 @@ at::Tensor curve_of(const FitResult& result, Field Epoch::* field) {
   return at::tensor(values, at::kDouble);
 }
 
+c10::impl::GenericDict make_dict() {
+  return c10::impl::GenericDict(c10::StringType::get(), c10::AnyType::get());
+}
+
 c10::IValue as_report(const FitResult& result) {
-  c10::impl::GenericDict report(c10::StringType::get(),
-                                c10::AnyType::get());  // NOLINT(misc-const-*)
+  const c10::impl::GenericList candidates(c10::AnyType::get());
+  for (const LossCandidate& candidate : result.candidates) {
+    const auto row = make_dict();
+    row.insert("loss", candidate.loss);
+    row.insert("weight_decay", candidate.weight_decay);
+    row.insert("score", candidate.score);
+    row.insert("error", candidate.error);
+    candidates.push_back(row);
+  }
+  const auto report = make_dict();
+  report.insert("loss", result.loss);
+  report.insert("weight_decay", result.weight_decay);
+  report.insert("candidates", candidates);
+  report.insert("row_weights", result.row_weights);
   report.insert("training_loss", curve_of(result, &Epoch::training_loss));
   report.insert("validation_loss", curve_of(result, &Epoch::validation_loss));
   report.insert("validation_error", curve_of(result, &Epoch::validation_error));
@@ -60,17 +76,17 @@ c10::IValue as_report(const FitResult& result) {
 
 std::tuple<Handle, c10::IValue> fit_op(
     const at::Tensor& features, const at::Tensor& targets,
-    std::optional<std::vector<std::int64_t>> hidden, std::string_view activation,
+    std::optional<std::vector<std::int64_t>> hidden, std::optional<std::string_view> activation,
     std::optional<std::string_view> output, std::string_view initialization, Names feature_names,
     Names class_names, std::string loss, std::string_view optimizer, std::int64_t epochs,
     std::optional<std::int64_t> batch_size, std::optional<double> learning_rate,
     double validation_fraction, const OptionalTensor& validation_features,
     const OptionalTensor& validation_targets, std::int64_t patience, bool narrow_gradually,
-    std::int64_t seed) {
+    bool auto_scale, std::optional<double> weight_decay, bool tune, std::int64_t seed) {
   const FittedMlp fitted =
       fit_mlp(features, targets,
               {.hidden = std::move(hidden),
-               .activation = parse_name<Activation>(activation, "activation"),
+               .activation = parse_if_given<Activation>(activation, "activation"),
                .output = parse_if_given<Output>(output, "output"),
                .initialization = parse_name<Initialization>(initialization, "initialization"),
                .feature_names = std::move(feature_names),
@@ -79,6 +95,9 @@ std::tuple<Handle, c10::IValue> fit_op(
                .epochs = epochs,
                .optimizer = parse_name<Optimizer>(optimizer, "optimizer"),
                .narrow_gradually = narrow_gradually,
+               .auto_scale = auto_scale,
+               .weight_decay = weight_decay,
+               .tune = tune,
                .batch_size = batch_size,
                .learning_rate = learning_rate,
                .validation_fraction = validation_fraction,
@@ -137,11 +156,12 @@ TORCH_LIBRARY_FRAGMENT(losskit, library) {
   library.def("_from_bytes", from_bytes);
   library.def("_load", load);
   library.def(
-      "_fit(Tensor features, Tensor targets, *, int[]? hidden, str activation, str? output, "
+      "_fit(Tensor features, Tensor targets, *, int[]? hidden, str? activation, str? output, "
       "str initialization, str[] feature_names, str[] class_names, str loss, str optimizer, "
       "int epochs, int? batch_size, float? learning_rate, float validation_fraction, "
       "Tensor? validation_features, Tensor? validation_targets, int patience, "
-      "bool narrow_gradually, int seed) -> (__torch__.torch.classes.losskit.Network, Any)",
+      "bool narrow_gradually, bool auto_scale, float? weight_decay, bool tune, int seed) -> "
+      "(__torch__.torch.classes.losskit.Network, Any)",
       fit_op);
 }
 

@@ -81,7 +81,8 @@ Columns study_op(const at::Tensor& features, const at::Tensor& targets,
                  const std::optional<at::Tensor>& groups, double train_fraction,
                  std::string_view activation, std::optional<std::string_view> output,
                  std::optional<std::string_view> initialization, std::string_view optimizer,
-                 bool narrow_gradually, const std::optional<at::Tensor>& progress) {
+                 bool narrow_gradually, bool auto_scale,
+                 const std::optional<at::Tensor>& progress) {
   return as_columns(
       study(features, targets,
             {.losses = std::move(losses),
@@ -97,6 +98,7 @@ Columns study_op(const at::Tensor& features, const at::Tensor& targets,
              .initialization = parse_if_given<Initialization>(initialization, "initialization"),
              .optimizer = parse_name<Optimizer>(optimizer, "optimizer"),
              .narrow_gradually = narrow_gradually,
+             .auto_scale = auto_scale,
              .on_progress = progress ? report_to(*progress) : tell_python}));
 }
 
@@ -111,7 +113,7 @@ TORCH_LIBRARY_FRAGMENT(losskit, library) {
       "str protocol=\"holdout\", int repeats=100, int? epochs=None, int seed=0, "
       "Tensor? groups=None, float train_fraction=0.5, str activation=\"tanh\", str? output=None, "
       "str? initialization=None, str optimizer=\"adaptive\", bool narrow_gradually=True, "
-      "Tensor(a!)? progress=None) "
+      "bool auto_scale=True, Tensor(a!)? progress=None) "
       "-> Dict(str, Tensor)",
       study_op);
 }

@@ -2,12 +2,12 @@
 
 #include <c10/util/Exception.h>
 
+#include <algorithm>
 #include <array>
+#include <atomic>
 #include <charconv>
 #include <cmath>
-#include <tuple>
-
-#include "losskit/formula/list.h"
+#include <mutex>
 
 namespace losskit::formula {
 namespace {
@@ -17,53 +17,21 @@ constexpr double kSmallestMagnitude = 1e-18;
 constexpr double kLargestMagnitude = 1e18;
 constexpr double kLargestEven = 1024;
 
-template <class Formula>
-auto bind_doubles(const Values& values) {
-  return bind_parameters<Formula>(values, [&](std::size_t i) { return values[i]; });
+struct Catalog {
+  std::array<LossInfo, kCatalogCapacity> entries{};
+  std::atomic<std::size_t> size = 0;
+  std::mutex adding;
+};
+
+/// Never destroyed: other threads may still use a loss while the process ends.
+Catalog& the_catalog() {
+  static auto* const catalog = new Catalog;
+  return *catalog;
 }
 
-template <class Formula>
-double shifted_value(double r, Values values) {
-  for (std::size_t i = 0; i != Formula::parameters.size(); ++i) {
-    if (Formula::parameters[i].name == kShifted.name) {
-      values[i] = 1;
-    }
-  }
-  return evaluate_residual<Formula>(r, bind_doubles<Formula>(values)).value;
+bool is_origin(const LossInfo& loss) {
+  return loss.form == Form::listed || loss.form == Form::unlisted;
 }
-
-template <class Formula>
-constexpr LossInfo describe() {
-  static_assert(Formula::parameters.size() <= kMostParameters);
-  LossInfo info{.name = Formula::name,
-                .family = Formula::family,
-                .parameters = Formula::parameters,
-                .requirement = {},
-                .separable = Separable<Formula>,
-                .compiles_well = CompilesWell<Formula>,
-                .fewest_outputs = 1,
-                .most_outputs = std::nullopt,
-                .log_exp_tau = nullptr,
-                .shifted_value = nullptr};
-  if constexpr (RejectsInputs<Formula>) {
-    info.requirement = Formula::requirement;
-  }
-  if constexpr (requires { Formula::fewest_outputs; }) {
-    info.fewest_outputs = Formula::fewest_outputs;
-    info.most_outputs = Formula::most_outputs;
-  }
-  if constexpr (requires { Formula::log_exp_tau; }) {
-    info.log_exp_tau = [](const Values& values) {
-      return std::apply(Formula::log_exp_tau, bind_doubles<Formula>(values));
-    };
-  }
-  if constexpr (is_function_of_residual(Formula::family)) {
-    info.shifted_value = shifted_value<Formula>;
-  }
-  return info;
-}
-
-constexpr auto kLosses = AllLosses::map([]<class Formula>() { return describe<Formula>(); });
 
 struct Verdict {
   bool allowed;
@@ -74,6 +42,9 @@ Verdict judge(Domain domain, double value) {
   const bool in_range =
       std::abs(value) >= kSmallestMagnitude && std::abs(value) <= kLargestMagnitude;
   switch (domain) {
+    case Domain::any:
+      return {!std::isnan(value), "a number or an infinity"};
+    case Domain::scale:
     case Domain::positive:
       return {in_range && value > 0, "positive (from 1e-18 to 1e18)"};
     case Domain::non_negative:
@@ -91,19 +62,67 @@ Verdict judge(Domain domain, double value) {
 
 }  // namespace
 
-std::size_t LossInfo::index() const { return static_cast<std::size_t>(this - kLosses.data()); }
+std::size_t LossInfo::index() const { return static_cast<std::size_t>(this - catalog().data()); }
 
-std::span<const LossInfo> all_losses() { return kLosses; }
+const LossInfo& LossInfo::origin() const {
+  const LossInfo* loss = this;
+  while (!is_origin(*loss)) {
+    --loss;
+  }
+  return *loss;
+}
 
-const LossInfo& find_loss(std::string_view name) {
-  for (const LossInfo& loss : kLosses) {
-    if (loss.name == name) {
+const LossInfo* LossInfo::find(Form wanted) const {
+  for (const LossInfo& next : catalog().subspan(index() + 1)) {
+    if (!is_origin(*this) || is_origin(next)) {
+      break;
+    }
+    if (next.form == wanted) {
+      return &next;
+    }
+  }
+  return nullptr;
+}
+
+std::optional<std::size_t> LossInfo::scale_parameter() const {
+  const auto found = std::ranges::find(parameters, Domain::scale, &Parameter::domain);
+  return found == parameters.end() ? std::nullopt
+                                   : std::optional<std::size_t>(found - parameters.begin());
+}
+
+std::string LossInfo::op_name() const {
+  return form == Form::unlisted ? "classification_loss" : name.substr(name.find('.') + 1) + "_loss";
+}
+
+std::span<const LossInfo> catalog() { return {the_catalog().entries.data(), the_catalog().size}; }
+
+std::span<const LossInfo> add_to_catalog(std::span<const LossInfo> losses) {
+  Catalog& all = the_catalog();
+  const std::scoped_lock lock(all.adding);
+  TORCH_CHECK(all.size + losses.size() <= kCatalogCapacity, "losskit has room for ",
+              kCatalogCapacity, " losses and forms");
+  const std::span added = std::span(all.entries).subspan(all.size, losses.size());
+  std::ranges::copy(losses, added.begin());
+  for (LossInfo& loss : added) {
+    if (loss.op_namespace != kOwnNamespace) {
+      loss.name = c10::str(loss.op_namespace, ".", loss.name);
+    }
+  }
+  all.size += losses.size();
+  return added;
+}
+
+const LossInfo& find_loss(std::string_view name, Form form) {
+  for (const LossInfo& loss : catalog()) {
+    if (loss.form == form && loss.name == name) {
       return loss;
     }
   }
   std::string names;
-  for (const LossInfo& loss : kLosses) {
-    names.append(", ").append(loss.name);
+  for (const LossInfo& loss : catalog()) {
+    if (loss.form == Form::listed) {
+      names.append(", ").append(loss.name);
+    }
   }
   C10_THROW_ERROR(ValueError, c10::str("unknown loss '", name, "'; the losses are ce", names));
 }

@@ -11,32 +11,62 @@
 #include "losskit/formula/evaluate.h"
 #include "losskit/formula/formula.h"
 
+namespace at {
+class Tensor;
+}
+namespace losskit::cpu {
+struct FormulaKernels;
+}
+namespace losskit::ops {
+struct Call;
+struct TensorFormula;
+}  // namespace losskit::ops
+
 namespace losskit::formula {
 
+inline constexpr std::string_view kOwnNamespace = "losskit";
+inline constexpr std::size_t kCatalogCapacity = 1024;
+
 struct LossInfo {
-  std::string_view name;
+  std::string name;  // in specs; a user's loss has "namespace.name"
   Family family;
   std::span<const Parameter> parameters;  // the real ones come first
-  std::string_view requirement;           // empty unless the loss rejects some inputs
-  bool separable;
-  bool compiles_well;
-  std::int64_t fewest_outputs;
-  std::optional<std::int64_t> most_outputs;
+  bool compiles_well = false;
+  Form form = Form::listed;
+  std::string_view op_namespace{};
+  std::string_view requirement{};  // empty unless the loss rejects some inputs
+  std::int64_t fewest_outputs = 1;
+  std::optional<std::int64_t> most_outputs{};
 
   /// Null unless the loss is an increasing function of LogExp.
-  double (*log_exp_tau)(const Values&);
-  /// ρ(r) - ρ(0) for a single residual. Null unless the loss is a function of r.
-  double (*shifted_value)(double r, Values);
+  double (*log_exp_tau)(const Values&) = nullptr;
+  /// With ρ(r) - ρ(0) as its value, for a single residual. Null unless the loss is a function of r.
+  ResidualTerm<double> (*shifted_term)(double r, Values) = nullptr;
 
-  /// The place in AllLosses, and so in every table made from it.
+  // What the layers to the right have made of the formula.
+  const cpu::FormulaKernels* kernels = nullptr;
+  const ops::TensorFormula* tensor_formula = nullptr;
+  at::Tensor (*apply_function)(const ops::Call&) = nullptr;
+
+  /// The place in the catalog, where a loss's forms follow it.
   [[nodiscard]] std::size_t index() const;
-  [[nodiscard]] std::string op_name() const { return std::string(name) + "_loss"; }
+  /// The loss that this is a form of, or else itself.
+  [[nodiscard]] const LossInfo& origin() const;
+  /// Null if the loss has no such form.
+  [[nodiscard]] const LossInfo* find(Form wanted) const;
+  /// The place of the parameter whose domain is Domain::scale.
+  [[nodiscard]] std::optional<std::size_t> scale_parameter() const;
+  [[nodiscard]] std::string op_name() const;
 };
 
-std::span<const LossInfo> all_losses();
+/// Every loss and form. Entries are only ever added, and never move.
+std::span<const LossInfo> catalog();
+
+/// Adds losses, each followed by its forms, and returns their entries.
+std::span<const LossInfo> add_to_catalog(std::span<const LossInfo> losses);
 
 /// Throws c10::ValueError for an unknown name.
-const LossInfo& find_loss(std::string_view name);
+const LossInfo& find_loss(std::string_view name, Form form = Form::listed);
 
 /// Throws c10::ValueError if the value is outside the parameter's domain.
 void check_parameter(const LossInfo& loss, const Parameter& parameter, double value);

@@ -66,18 +66,27 @@ Spec parse_spec(std::string_view text) {
   const LossInfo& loss = find_loss(name);
 
   std::array<std::optional<double>, kMostParameters> given;
+  const LossInfo* of_norm = loss.find(Form::norm);
+  bool takes_norm = false;
   while (!settings.empty()) {
     const auto [setting, rest] = split_at(settings, ',');
     const auto [key, value] = split_at(setting, '=');
+    settings = rest;
+    if (key == "norm" && of_norm != nullptr) {
+      const std::optional<double> flag = parse_value(value, Domain::flag);
+      TORCH_CHECK_VALUE(flag == 0 || flag == 1, "loss spec '", text,
+                        "': norm must be true or false");
+      takes_norm = flag == 1;
+      continue;
+    }
     const std::size_t i = find_parameter(loss, key, text);
     TORCH_CHECK_VALUE(!given[i], "loss spec '", text, "': ", key, " is given twice");
     given[i] = parse_value(value, loss.parameters[i].domain);
     TORCH_CHECK_VALUE(given[i], "loss spec '", text, "': ", key, " must be a number, but got '",
                       value, "'");
-    settings = rest;
   }
 
-  Spec spec{.loss = &loss};
+  Spec spec{.loss = takes_norm ? of_norm : &loss};
   for (std::size_t i = 0; i < loss.parameters.size(); ++i) {
     const Parameter& parameter = loss.parameters[i];
     const std::optional<double> value = given[i] ? given[i] : parameter.default_value;
@@ -87,6 +96,20 @@ Spec parse_spec(std::string_view text) {
     spec.values[i] = *value;
   }
   return spec;
+}
+
+std::string format_spec(const Spec& spec) {
+  if (spec.loss == nullptr) {
+    return "ce";
+  }
+  std::string settings = spec.loss->form == Form::norm ? ",norm=true" : "";
+  for (std::size_t i = 0; i < spec.loss->parameters.size(); ++i) {
+    const Parameter& parameter = spec.loss->parameters[i];
+    if (parameter.domain != Domain::flag || spec.values[i] != 0) {
+      settings += c10::str(",", parameter.name, "=", format_number(spec.values[i]));
+    }
+  }
+  return settings.empty() ? spec.loss->name : spec.loss->name + ":" + settings.substr(1);
 }
 
 }  // namespace losskit::formula

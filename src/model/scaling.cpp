@@ -2,7 +2,10 @@
 
 #include <c10/util/Exception.h>
 
+#include <algorithm>
 #include <cmath>
+
+#include "kernels/cpu/median.h"
 
 namespace losskit {
 
@@ -30,6 +33,20 @@ Scaling::Scaling(MatrixView matrix, std::span<const std::int64_t> rows) : Scalin
       scale[column] = deviation > 0 ? deviation : 1;
     }
   });
+}
+
+Scaling Scaling::robust(MatrixView matrix, std::span<const std::int64_t> rows) {
+  Scaling scaling(matrix, rows);  // for its checks
+  std::vector<double> values(rows.size());
+  for (std::int64_t column = 0; column < matrix.columns; ++column) {
+    matrix.visit([&](const auto* data) {
+      std::ranges::transform(rows, values.begin(),
+                             [&](std::int64_t row) { return data[row * matrix.columns + column]; });
+    });
+    scaling.mean[column] = cpu::median(std::span(values));
+    scaling.scale[column] = cpu::robust_scale(std::span(values), /*centred=*/true);
+  }
+  return scaling;
 }
 
 }  // namespace losskit

@@ -30,6 +30,9 @@ struct Scaling {
   /// From the given rows alone. A constant column gets a scale of 1.
   Scaling(MatrixView matrix, std::span<const std::int64_t> rows);
 
+  /// By median and MAD, which outliers cannot move.
+  static Scaling robust(MatrixView matrix, std::span<const std::int64_t> rows);
+
   std::vector<double> mean;
   std::vector<double> scale;
 };

@@ -5,7 +5,9 @@
 #include <torch/csrc/autograd/autograd.h>
 #include <torch/csrc/autograd/custom_function.h>
 
-#include "losskit/formula/list.h"
+#include <algorithm>
+#include <functional>
+
 #include "ops/evaluate_op.h"
 #include "ops/plain_tensor.h"
 #include "ops/tensor_form.h"
@@ -38,26 +40,24 @@ void save_call(AutogradContext& context, const Call& call) {
   }
   context.save_for_backward(std::move(tensors));
   c10::List<double> settings;
-  settings.reserve(call.values.size() + 3);
-  for (const double value : call.values) {
-    settings.push_back(value);
+  settings.reserve(Call::Settings().size() + 1);
+  for (const double setting : call.settings()) {
+    settings.push_back(setting);
   }
-  settings.push_back(static_cast<double>(call.dim));
-  settings.push_back(static_cast<double>(call.reduction));
-  settings.push_back(static_cast<double>(call.result_type));
+  settings.push_back(static_cast<double>(call.loss->index()));
   context.saved_data[kSettings] = std::move(settings);
 }
 
-Call restore_call(AutogradContext& context, const formula::LossInfo& loss) {
+Call restore_call(AutogradContext& context) {
   variable_list tensors = context.get_saved_variables();
-  Call call{.loss = &loss, .input = std::move(tensors[0]), .target = std::move(tensors[1])};
-  const c10::IValue* setting = context.saved_data[kSettings].toListRef().data();
-  for (double& value : call.values) {
-    value = setting++->toDouble();
-  }
-  call.dim = static_cast<std::int64_t>(setting[0].toDouble());
-  call.reduction = static_cast<Reduction>(setting[1].toDouble());
-  call.result_type = static_cast<at::ScalarType>(setting[2].toDouble());
+  const auto saved = context.saved_data[kSettings].toListRef();
+  Call call{.loss = &formula::catalog()[static_cast<std::size_t>(saved.back().toDouble())],
+            .input = std::move(tensors[0]),
+            .target = std::move(tensors[1])};
+  Call::Settings settings;
+  std::transform(saved.begin(), saved.end() - 1, settings.begin(),
+                 std::mem_fn(&c10::IValue::toDouble));
+  call.set(settings);
   if (tensors.size() > 2) {
     call.weight = std::move(tensors[2]);
     call.tensor_parameters.assign(tensors.begin() + 3, tensors.end());
@@ -75,15 +75,6 @@ at::Tensor take_ready_gradient(AutogradContext& context) {
   at::Tensor gradient = std::move(found->second).toTensor();
   context.saved_data.erase(found);
   return gradient;
-}
-
-at::Tensor forward_pass(AutogradContext& context, const Call& call) {
-  Results results = evaluate(call, {}, {true, gradient_comes_with_value(call), false, false});
-  save_call(context, call);
-  if (results[kInputGradient].defined()) {
-    context.saved_data[kReadyGradient] = std::move(results[kInputGradient]);
-  }
-  return std::move(results[kValue]);
 }
 
 Results operand_gradients(AutogradContext& context, const Call& call, const at::Tensor& upstream) {
@@ -111,9 +102,18 @@ Results operand_gradients(AutogradContext& context, const Call& call, const at::
   return {at::Tensor(), std::move(ready)};
 }
 
-/// The formulas have no hand-written derivative in a parameter, so autograd supplies it.
+/// Where the formula has no hand-written derivative in the parameter, autograd supplies it.
 at::Tensor parameter_gradient(Call call, std::size_t index, const at::Tensor& upstream) {
   const bool create_graph = at::GradMode::is_enabled();
+  const formula::LossInfo* derivative = call.loss->find(formula::derivative_form(index));
+  if (derivative != nullptr && !create_graph && !is_transformed(upstream)) {
+    call.loss = derivative;
+    call.result_type = call.compute_type();
+    const at::Tensor slopes = evaluate(call, {}, kValueOnly)[kValue];
+    return at::where(upstream == 0, 0, slopes * upstream)
+        .sum()
+        .to(call.tensor_parameters[index].options());
+  }
   const at::AutoGradMode with_grad(true);
   // The alias leaves out any path to the parameter through the operands.
   at::Tensor& parameter = call.tensor_parameters[index];
@@ -122,10 +122,19 @@ at::Tensor parameter_gradient(Call call, std::size_t index, const at::Tensor& up
   return torch::autograd::grad({value}, {parameter}, {upstream}, create_graph, create_graph)[0];
 }
 
-/// A gradient for each argument of LossFunction::forward.
-variable_list backward_pass(AutogradContext& context, const formula::LossInfo& loss,
-                            const at::Tensor& upstream) {
-  const Call call = restore_call(context, loss);
+}  // namespace
+
+at::Tensor forward_pass(AutogradContext& context, const Call& call) {
+  Results results = evaluate(call, {}, {true, gradient_comes_with_value(call), false, false});
+  save_call(context, call);
+  if (results[kInputGradient].defined()) {
+    context.saved_data[kReadyGradient] = std::move(results[kInputGradient]);
+  }
+  return std::move(results[kValue]);
+}
+
+variable_list backward_pass(AutogradContext& context, const at::Tensor& upstream) {
+  const Call call = restore_call(context);
   Results results = operand_gradients(context, call, upstream);
   variable_list gradients(std::make_move_iterator(results.begin() + kInputGradient),
                           std::make_move_iterator(results.end()));
@@ -139,43 +148,14 @@ variable_list backward_pass(AutogradContext& context, const formula::LossInfo& l
   return gradients;
 }
 
-}  // namespace
-
-// Its name is what users see as grad_fn, so it stays out of the anonymous namespace.
-template <class Formula>
-// NOLINTNEXTLINE(misc-use-internal-linkage)
-struct LossFunction : torch::autograd::Function<LossFunction<Formula>> {
-  static constexpr bool is_traceable = true;
-
-  // The tensors are in `call` too; as arguments they become the node's inputs.
-  static at::Tensor forward(AutogradContext* context, const at::Tensor& /*input*/,
-                            const at::Tensor& /*target*/,
-                            const std::optional<at::Tensor>& /*weight*/,
-                            at::TensorList /*parameters*/, const Call& call) {
-    return forward_pass(*context, call);
-  }
-
-  static variable_list backward(AutogradContext* context, const variable_list& upstream) {
-    static const formula::LossInfo& loss = formula::find_loss(Formula::name);
-    return backward_pass(*context, loss, upstream[0]);
-  }
-};
-
 at::Tensor differentiable_loss(const Call& call) {
-  static constexpr auto kApply = formula::AllLosses::map([]<class Formula>() {
-    return +[](const Call& checked) -> at::Tensor {
-      return LossFunction<Formula>::apply(checked.input, checked.target,
-                                          std::optional(checked.weight),
-                                          at::TensorList(checked.tensor_parameters), checked);
-    };
-  });
   const auto needs_gradient = [](const at::Tensor& tensor) {
     return tensor.defined() && tensor.requires_grad() && at::GradMode::is_enabled();
   };
   if (call.any_tensor(is_transformed)) {
-    return evaluate_tensor_form(call, {}, kValueOnly)[kValue];
+    return tensor_form_loss(call);
   }
-  return call.any_tensor(needs_gradient) ? kApply[call.loss->index()](call)
+  return call.any_tensor(needs_gradient) ? call.loss->apply_function(call)
                                          : evaluate(call, {}, kValueOnly)[kValue];
 }
 

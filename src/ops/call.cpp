@@ -9,20 +9,6 @@
 namespace losskit::ops {
 namespace {
 
-void check_tensor(const Call& call, const at::Tensor& tensor, std::string_view name) {
-  TORCH_CHECK_VALUE(tensor.defined(), call.loss->op_name(), ": ", name, " is undefined");
-  TORCH_CHECK_TYPE(tensor.layout() == at::kStrided && !tensor.is_nested(), call.loss->op_name(),
-                   ": ", name, " must be a dense tensor, not a sparse or nested one");
-  TORCH_CHECK_TYPE(cpu::is_convertible(tensor.scalar_type()), call.loss->op_name(), ": ", name,
-                   " has type ", tensor.scalar_type(),
-                   "; it must be float16, bfloat16, float32, float64, an integer type or bool");
-  // As everywhere in torch, a 0-d CPU tensor goes with any device.
-  TORCH_CHECK_VALUE(
-      tensor.device() == call.input.device() || (tensor.dim() == 0 && tensor.is_cpu()),
-      call.loss->op_name(), ": ", name, " is on ", tensor.device(), " but input is on ",
-      call.input.device(), "; they must be on the same device");
-}
-
 std::int64_t checked_dim(const Call& call, std::optional<std::int64_t> dim) {
   const std::int64_t rank = call.input.dim();
   TORCH_CHECK_VALUE(
@@ -44,22 +30,6 @@ std::int64_t checked_dim(const Call& call, std::optional<std::int64_t> dim) {
   return axis;
 }
 
-void check_weight(const Call& call) {
-  check_tensor(call, call.weight, "weight");
-  if (call.weight.dim() == 0) {
-    return;
-  }
-  const c10::SymDimVector terms = call.term_sizes();
-  const auto sizes = call.weight.sym_sizes();
-  const auto broadcasts = [](const c10::SymInt& size, const c10::SymInt& wanted) {
-    return size == wanted || size == 1;
-  };
-  TORCH_CHECK_VALUE(std::equal(sizes.begin(), sizes.end(), terms.begin(), terms.end(), broadcasts),
-                    call.loss->op_name(), ": weight has shape ", sizes,
-                    " but the terms have shape ", c10::SymIntArrayRef(terms),
-                    "; it must be 0-d, or have the terms' rank and broadcast to them");
-}
-
 at::ScalarType result_type(const Call& call) {
   const at::ScalarType type =
       c10::promoteTypes(call.input.scalar_type(), call.target.scalar_type());
@@ -70,6 +40,54 @@ at::ScalarType result_type(const Call& call) {
 }
 
 }  // namespace
+
+void check_tensor(const Call& call, const at::Tensor& tensor, std::string_view name) {
+  TORCH_CHECK_VALUE(tensor.defined(), call.loss->op_name(), ": ", name, " is undefined");
+  TORCH_CHECK_TYPE(tensor.layout() == at::kStrided && !tensor.is_nested(), call.loss->op_name(),
+                   ": ", name, " must be a dense tensor, not a sparse or nested one");
+  TORCH_CHECK_TYPE(cpu::is_convertible(tensor.scalar_type()), call.loss->op_name(), ": ", name,
+                   " has type ", tensor.scalar_type(),
+                   "; it must be float16, bfloat16, float32, float64, an integer type or bool");
+  // As everywhere in torch, a 0-d CPU tensor goes with any device.
+  TORCH_CHECK_VALUE(
+      tensor.device() == call.input.device() || (tensor.dim() == 0 && tensor.is_cpu()),
+      call.loss->op_name(), ": ", name, " is on ", tensor.device(), " but input is on ",
+      call.input.device(), "; they must be on the same device");
+}
+
+void check_weight_shape(const at::Tensor& weight, c10::SymIntArrayRef terms,
+                        std::string_view caller) {
+  const auto sizes = weight.sym_sizes();
+  const auto broadcasts = [](const c10::SymInt& size, const c10::SymInt& wanted) {
+    return size == wanted || size == 1;
+  };
+  TORCH_CHECK_VALUE(sizes.empty() || std::equal(sizes.begin(), sizes.end(), terms.begin(),
+                                                terms.end(), broadcasts),
+                    caller, ": weight has shape ", sizes, " but the terms have shape ", terms,
+                    "; it must be 0-d, or have the terms' rank and broadcast to them");
+}
+
+Call::Settings Call::settings() const {
+  const cpu::LabelCoding coding = labels.value_or(cpu::LabelCoding{});
+  Settings settings{static_cast<double>(dim),
+                    static_cast<double>(reduction),
+                    static_cast<double>(result_type),
+                    labels ? static_cast<double>(coding.output) : -1,
+                    coding.on,
+                    coding.off};
+  std::ranges::copy(values, settings.end() - values.size());
+  return settings;
+}
+
+void Call::set(const Settings& settings) {
+  dim = static_cast<std::int64_t>(settings[0]);
+  reduction = static_cast<Reduction>(settings[1]);
+  result_type = static_cast<at::ScalarType>(settings[2]);
+  if (settings[3] >= 0) {
+    labels = {static_cast<Output>(settings[3]), settings[4], settings[5]};
+  }
+  std::copy(settings.end() - values.size(), settings.end(), values.begin());
+}
 
 at::ScalarType widened_by_autocast(at::ScalarType type, c10::DeviceType device) {
   const bool widens = c10::isReducedFloatingType(type) &&
@@ -96,7 +114,8 @@ void complete_call(Call& call, std::optional<std::int64_t> dim) {
     call.dim = checked_dim(call, dim);
   }
   if (call.weight.defined()) {
-    check_weight(call);
+    check_tensor(call, call.weight, "weight");
+    check_weight_shape(call.weight, call.term_sizes(), call.loss->op_name());
   }
   for (std::size_t i = 0; i < call.tensor_parameters.size(); ++i) {
     const at::Tensor& parameter = call.tensor_parameters[i];

@@ -11,6 +11,7 @@
 
 #include "formula/catalog.h"
 #include "formula/names.h"
+#include "kernels/cpu/tile.h"
 #include "losskit/losses.h"
 
 template <>
@@ -29,6 +30,13 @@ struct Call {
   std::int64_t dim = -1;  // of the outputs; -1 for an element loss
   Reduction reduction = Reduction::mean;
   at::ScalarType result_type = at::kFloat;
+  /// If set, `input` holds logits [N, C, ...] and `target` class labels [N, ...].
+  std::optional<cpu::LabelCoding> labels{};
+
+  /// All of the above that is not a tensor, but for which loss it is.
+  using Settings = std::array<double, formula::kMostParameters + 6>;
+  [[nodiscard]] Settings settings() const;
+  void set(const Settings& settings);
 
   [[nodiscard]] at::ScalarType compute_type() const {
     return result_type == at::kDouble ? at::kDouble : at::kFloat;
@@ -55,6 +63,14 @@ inline constexpr Wanted kValueOnly{true, false, false, false};
 
 /// Undefined where not wanted.
 using Results = std::array<at::Tensor, 4>;
+
+/// Gives the value of a checked call.
+using Implementation = at::Tensor (*)(const Call&);
+
+/// That it is dense, real and on the input's device.
+void check_tensor(const Call& call, const at::Tensor& tensor, std::string_view name);
+void check_weight_shape(const at::Tensor& weight, c10::SymIntArrayRef terms,
+                        std::string_view caller);
 
 /// Checks the tensors, and settles `dim` and the result's type. Throws c10::ValueError or
 /// c10::TypeError.

@@ -22,20 +22,19 @@ using Backend = Results (*)(const Call&, const at::Tensor& upstream, const Wante
 
 /// Returns the wanted results only, since an op cannot return an undefined tensor.
 template <Backend kBackend>
-std::vector<at::Tensor> kernel(std::string_view loss, const at::Tensor& input,
+std::vector<at::Tensor> kernel(std::string_view loss, std::int64_t form, const at::Tensor& input,
                                const at::Tensor& target, const OptionalTensor& weight,
-                               const OptionalTensor& upstream, at::ArrayRef<double> values,
-                               at::TensorList tensor_parameters, std::int64_t dim,
-                               std::int64_t reduction, at::ScalarType result_type, Wanted wanted) {
-  Call call{.loss = &formula::find_loss(loss),
+                               const OptionalTensor& upstream, at::TensorList tensor_parameters,
+                               at::ArrayRef<double> numbers, Wanted wanted) {
+  Call call{.loss = &formula::find_loss(loss, static_cast<formula::Form>(form)),
             .input = input,
             .target = target,
             .weight = weight.value_or(at::Tensor()),
-            .tensor_parameters = tensor_parameters.vec(),
-            .dim = dim,
-            .reduction = static_cast<Reduction>(reduction),
-            .result_type = result_type};
-  std::copy_n(values.begin(), std::min(values.size(), call.values.size()), call.values.begin());
+            .tensor_parameters = tensor_parameters.vec()};
+  Call::Settings settings;
+  TORCH_CHECK(numbers.size() == settings.size(), "this graph was compiled with another losskit");
+  std::ranges::copy(numbers, settings.begin());
+  call.set(settings);
   std::vector<at::Tensor> defined;
   for (at::Tensor& result : kBackend(call, upstream.value_or(at::Tensor()), wanted)) {
     if (result.defined()) {
@@ -85,9 +84,9 @@ Results evaluate(const Call& call, const at::Tensor& upstream, const Wanted& wan
     return evaluate_fused(call, upstream, wanted);
   }
   std::vector<at::Tensor> defined =
-      op.call(call.loss->name, call.input, call.target, if_defined(call.weight),
-              if_defined(upstream), call.values, call.tensor_parameters, call.dim,
-              static_cast<std::int64_t>(call.reduction), call.result_type, wanted);
+      op.call(call.loss->name, static_cast<std::int64_t>(call.loss->form), call.input, call.target,
+              if_defined(call.weight), if_defined(upstream), call.tensor_parameters,
+              call.settings(), wanted);
   Results results;
   auto next = defined.begin();
   for (std::size_t slot = 0; slot < results.size(); ++slot) {
@@ -103,9 +102,9 @@ TORCH_LIBRARY_FRAGMENT(losskit, library) {
     return;
   }
   library.def(
-      "_evaluate(str loss, Tensor input, Tensor target, Tensor? weight, Tensor? upstream, "
-      "float[] values, Tensor[] tensor_parameters, int dim, int reduction, ScalarType result_type, "
-      "bool[4] wanted) -> Tensor[]",
+      "_evaluate(str loss, int form, Tensor input, Tensor target, Tensor? weight, Tensor? "
+      "upstream, "
+      "Tensor[] tensor_parameters, float[] settings, bool[4] wanted) -> Tensor[]",
       {at::Tag::pt2_compliant_tag});
   library.impl("_evaluate", c10::DispatchKey::CPU, TORCH_FN(kernel<evaluate_fused>));
   library.impl("_evaluate", c10::DispatchKey::Meta, TORCH_FN(kernel<shapes_only>));

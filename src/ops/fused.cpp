@@ -44,6 +44,7 @@ cpu::Problem elementwise_problem(const at::Tensor& input, at::ScalarType compute
 cpu::Problem describe(const Call& call, std::int64_t dim) {
   cpu::Problem problem{.loss = call.loss,
                        .in_double = call.compute_type() == at::kDouble,
+                       .labels = call.labels,
                        .parameters = call.values};
   for (std::int64_t d = 0; d < call.input.dim(); ++d) {
     if (d == dim) {
@@ -57,8 +58,9 @@ cpu::Problem describe(const Call& call, std::int64_t dim) {
     formula::check_parameter(*call.loss, call.loss->parameters[i], problem.parameters[i]);
   }
   problem.input = as_operand(call.input, dim, problem.sizes.size());
-  problem.target = as_operand(call.target, dim, problem.sizes.size());
-  problem.weight = as_operand(call.weight, -1, problem.sizes.size());
+  problem.target = as_operand(call.target, call.labels ? -1 : dim, problem.sizes.size());
+  // From labels, an element loss's weight has an axis of size 1 for the outputs.
+  problem.weight = as_operand(call.weight, call.dim < 0 ? dim : -1, problem.sizes.size());
   return problem;
 }
 
@@ -157,9 +159,11 @@ Results allocate_results(const Call& call, const Wanted& wanted) {
 
 Results evaluate_fused(const Call& call, const at::Tensor& upstream, const Wanted& wanted) {
   Results results = allocate_results(call, wanted);
-  const bool per_term = call.weight.defined() || call.reduction == Reduction::none;
-  const std::int64_t dim = call.loss->separable && !per_term ? -1 : call.dim;
+  const bool needs_rows = call.weight.defined() || call.reduction == Reduction::none || call.labels;
+  const formula::LossInfo* parts = needs_rows ? nullptr : call.loss->find(formula::Form::parts);
+  const std::int64_t dim = call.labels ? 1 : parts != nullptr ? -1 : call.dim;
   cpu::Problem problem = describe(call, dim);
+  problem.loss = parts != nullptr ? parts : call.loss;
   const std::size_t rank = problem.sizes.size();
   const double per_weight = reduction_scale(call);
   problem.scale = per_weight;

@@ -1,10 +1,12 @@
 #include "ops/loss_ops.h"
 
+#include <ATen/TensorOperators.h>
 #include <ATen/core/dispatch/Dispatcher.h>
 #include <ATen/ops/scalar_tensor.h>
 #include <torch/library.h>
 
 #include <algorithm>
+#include <list>
 #include <memory>
 #include <string>
 #include <vector>
@@ -22,10 +24,13 @@ using formula::LossInfo;
 using formula::Parameter;
 
 // An op's arguments are: input, target, the parameters other than flags; and as keywords weight,
-// reduction and dim (each where it applies), then the flags.
+// reduction, dim and auto_scale (each where it applies), then the flags.
 
 bool takes_reduction(const LossInfo& loss) { return loss.family != formula::Family::log_mean; }
-bool takes_dim(const LossInfo& loss) { return formula::has_term_per_sample(loss.family); }
+bool takes_dim(const LossInfo& loss) {
+  return formula::has_term_per_sample(loss.family) || loss.family == formula::Family::residual;
+}
+bool takes_auto_scale(const LossInfo& loss) { return loss.scale_parameter().has_value(); }
 bool is_flag(const Parameter& parameter) { return parameter.domain == Domain::flag; }
 
 std::size_t count_reals(const LossInfo& loss) {
@@ -61,7 +66,8 @@ std::string schema(const LossInfo& loss, unsigned tensors) {
   return c10::str(loss.op_name(), tensors == 0 ? "" : ".", overload_name(loss, tensors),
                   "(Tensor input, Tensor target", positional, ", *, Tensor? weight=None",
                   takes_reduction(loss) ? ", str reduction=\"mean\"" : "",
-                  takes_dim(loss) ? ", int? dim=None" : "", flags, ") -> Tensor");
+                  takes_dim(loss) ? ", int? dim=None" : "",
+                  takes_auto_scale(loss) ? ", bool auto_scale=False" : "", flags, ") -> Tensor");
 }
 
 void read_parameters(Call& call, const c10::IValue*& argument) {
@@ -82,6 +88,21 @@ void read_parameters(Call& call, const c10::IValue*& argument) {
   }
 }
 
+/// The scale is taken about 0: about their median, the residuals of a model that is still far off
+/// would all count as outliers.
+void scale_to_residuals(Call& call) {
+  for (std::size_t i = call.tensor_parameters.size(); i < count_reals(*call.loss); ++i) {
+    call.tensor_parameters.push_back(at::scalar_tensor(call.values[i], call.compute_type()));
+  }
+  const at::Tensor r = call.target.detach().to(call.compute_type()) - call.input.detach();
+  const bool per_sample = call.weight.defined() && call.weight.dim() > 0 && call.dim >= 0;
+  const at::Tensor scale =
+      mad_scale(r, per_sample ? call.weight.unsqueeze(call.dim) : call.weight, /*center=*/false);
+  // A NaN residual is to show in the loss, not as a bad parameter.
+  at::Tensor& parameter = call.tensor_parameters[call.loss->scale_parameter().value_or(0)];
+  parameter = (parameter * scale.nan_to_num(1)).clamp(1.01e-18, 0.99e18);
+}
+
 Call read_call(const LossInfo& loss, const c10::IValue* argument) {
   Call call{.loss = &loss, .input = argument[0].toTensor(), .target = argument[1].toTensor()};
   argument += 2;
@@ -91,19 +112,24 @@ Call read_call(const LossInfo& loss, const c10::IValue* argument) {
     call.reduction = parse_name<Reduction>(argument++->toStringView(), "reduction");
   }
   const auto dim = takes_dim(loss) ? argument++->toOptional<std::int64_t>() : std::nullopt;
+  const bool auto_scale = takes_auto_scale(loss) && argument++->toBool();
   for (std::size_t i = 0; i < loss.parameters.size(); ++i) {
     if (is_flag(loss.parameters[i])) {
       call.values[i] = argument++->toBool() ? 1 : 0;
     }
   }
+  if (dim && loss.family == formula::Family::residual) {
+    call.loss = loss.find(formula::Form::norm);
+  }
   complete_call(call, dim);
+  if (auto_scale) {
+    scale_to_residuals(call);
+  }
   return call;
 }
 
 class LossKernel : public c10::OperatorKernel {
  public:
-  using Implementation = at::Tensor (*)(const Call&);
-
   LossKernel(const LossInfo& loss, Implementation implementation)
       : loss_(loss), implementation_(implementation) {}
 
@@ -120,23 +146,25 @@ class LossKernel : public c10::OperatorKernel {
   Implementation implementation_;
 };
 
-at::Tensor tensor_form_loss(const Call& call) {
-  return evaluate_tensor_form(call, {}, kValueOnly)[kValue];
+/// The overloads of each loss's op, by its index.
+std::vector<c10::OperatorHandle>& overloads_of(const LossInfo& loss) {
+  static auto* const all =
+      new std::array<std::vector<c10::OperatorHandle>, formula::kCatalogCapacity>;
+  return (*all)[loss.index()];
 }
 
-const c10::OperatorHandle& find_op(const LossInfo& loss, unsigned tensors) {
-  static const auto ops = [] {
-    std::vector<std::vector<c10::OperatorHandle>> found;
-    for (const LossInfo& each : formula::all_losses()) {
-      auto& overloads = found.emplace_back();
-      for (unsigned mask = 0; mask < 1U << count_reals(each); ++mask) {
-        overloads.push_back(c10::Dispatcher::singleton().findSchemaOrThrow(
-            ("losskit::" + each.op_name()).c_str(), overload_name(each, mask).c_str()));
-      }
-    }
-    return found;
-  }();
-  return ops[loss.index()].at(tensors);
+void define_op(const LossInfo& loss, unsigned tensors, torch::Library& library) {
+  const std::string text = schema(loss, tensors);
+  const std::string name = text.substr(0, text.find('('));
+  const auto implement = [&](c10::DispatchKey key, Implementation implementation) {
+    library.impl(name.c_str(), key,
+                 torch::CppFunction::makeFromBoxedFunctor(
+                     std::make_unique<LossKernel>(loss, implementation)));
+  };
+  library.def(text.c_str(), {at::Tag::pt2_compliant_tag});
+  implement(c10::DispatchKey::CompositeImplicitAutograd, differentiable_loss);
+  // torch.func refuses a C++ autograd Function.
+  implement(c10::DispatchKey::FuncTorchDynamicLayerFrontMode, tensor_form_loss);
 }
 
 at::Tensor call_op(const LossInfo& loss, const at::Tensor& input, const at::Tensor& target,
@@ -145,11 +173,13 @@ at::Tensor call_op(const LossInfo& loss, const at::Tensor& input, const at::Tens
   TORCH_CHECK_VALUE(shifts || !options.shifted, loss.op_name(), " has no option shifted");
   TORCH_CHECK_VALUE(takes_dim(loss) || !options.dim, loss.op_name(),
                     " has one term per element, and so no option dim");
+  TORCH_CHECK_VALUE(takes_auto_scale(loss) || !options.auto_scale, loss.op_name(),
+                    " has no scale, and so no option auto_scale");
   TORCH_CHECK_VALUE(takes_reduction(loss) || options.reduction == Reduction::mean, loss.op_name(),
                     " is one value for the batch, and so takes no reduction");
 
   c10::Stack stack;
-  stack.reserve(2 + formula::kMostParameters + 3);
+  stack.reserve(2 + formula::kMostParameters + 4);
   torch::jit::push(stack, input, target);
   unsigned tensors = 0;
   for (std::size_t i = 0; i < loss.parameters.size() && !is_flag(loss.parameters[i]); ++i) {
@@ -174,10 +204,13 @@ at::Tensor call_op(const LossInfo& loss, const at::Tensor& input, const at::Tens
   if (takes_dim(loss)) {
     stack.emplace_back(options.dim);
   }
+  if (takes_auto_scale(loss)) {
+    stack.emplace_back(options.auto_scale);
+  }
   if (shifts) {
     stack.emplace_back(options.shifted);
   }
-  find_op(loss, tensors).callBoxed(stack);
+  overloads_of(loss).at(tensors).callBoxed(stack);
   return std::move(stack.back()).toTensor();
 }
 
@@ -195,27 +228,32 @@ at::Tensor call_spec(const formula::Spec& spec, const at::Tensor& input, const a
       parameters.emplace_back(spec.values[i]);
     }
   }
-  return call_op(*spec.loss, input, target, parameters, options);
+  if (spec.loss->form == formula::Form::norm && !options.dim) {
+    TORCH_CHECK_VALUE(
+        input.dim() == 2, spec.loss->op_name(),
+        ": norm=true needs dim, the axis of a sample's outputs, unless the input is 2-D");
+    options.dim = 1;
+  }
+  return call_op(spec.loss->origin(), input, target, parameters, options);
 }
 
-TORCH_LIBRARY_FRAGMENT(losskit, library) {
-  if (is_second_copy()) {
-    return;
-  }
-  for (const LossInfo& loss : formula::all_losses()) {
+void register_losses(std::span<const LossInfo> losses) {
+  const std::string op_namespace(losses.front().op_namespace);
+  const bool defined_already = is_second_copy() && op_namespace == formula::kOwnNamespace;
+  // Never destroyed, like the catalog.
+  static auto* const libraries = new std::list<torch::Library>;
+  torch::Library& library = libraries->emplace_back(torch::Library::FRAGMENT, op_namespace,
+                                                    std::nullopt, __FILE__, __LINE__);
+  for (const LossInfo& loss : formula::add_to_catalog(losses)) {
     // Python tries overloads in this order, and each miss costs an exception: numbers come first.
-    for (unsigned tensors = 0; tensors < 1U << count_reals(loss); ++tensors) {
-      const std::string text = schema(loss, tensors);
-      const std::string name = text.substr(0, text.find('('));
-      const auto implement = [&](c10::DispatchKey key, LossKernel::Implementation implementation) {
-        library.impl(name.c_str(), key,
-                     torch::CppFunction::makeFromBoxedFunctor(
-                         std::make_unique<LossKernel>(loss, implementation)));
-      };
-      library.def(text.c_str(), {at::Tag::pt2_compliant_tag});
-      implement(c10::DispatchKey::CompositeImplicitAutograd, differentiable_loss);
-      // torch.func refuses a C++ autograd Function.
-      implement(c10::DispatchKey::FuncTorchDynamicLayerFrontMode, tensor_form_loss);
+    for (unsigned tensors = 0;
+         loss.form == formula::Form::listed && tensors < 1U << count_reals(loss); ++tensors) {
+      if (!defined_already) {
+        define_op(loss, tensors, library);
+      }
+      overloads_of(loss).push_back(c10::Dispatcher::singleton().findSchemaOrThrow(
+          c10::str(op_namespace, "::", loss.op_name()).c_str(),
+          overload_name(loss, tensors).c_str()));
     }
   }
 }

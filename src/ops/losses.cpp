@@ -78,6 +78,40 @@ Tensor lmls_loss(const Tensor& input, const Tensor& target, const LossOptions& o
   return call_loss("lmls", input, target, {}, options);
 }
 
+Tensor welsch_loss(const Tensor& input, const Tensor& target, const Real& c,
+                   const LossOptions& options) {
+  return call_loss("welsch", input, target, {c}, options);
+}
+
+Tensor tukey_loss(const Tensor& input, const Tensor& target, const Real& c,
+                  const LossOptions& options) {
+  return call_loss("tukey", input, target, {c}, options);
+}
+
+Tensor charbonnier_loss(const Tensor& input, const Tensor& target, const Real& c,
+                        const LossOptions& options) {
+  return call_loss("charbonnier", input, target, {c}, options);
+}
+
+Tensor log_cosh_loss(const Tensor& input, const Tensor& target, const LossOptions& options) {
+  return call_loss("log_cosh", input, target, {}, options);
+}
+
+Tensor barron_loss(const Tensor& input, const Tensor& target, const Real& alpha, const Real& scale,
+                   const LossOptions& options) {
+  return call_loss("barron", input, target, {alpha, scale}, options);
+}
+
+Tensor gce_loss(const Tensor& input, const Tensor& target, const Real& q,
+                const LossOptions& options) {
+  return call_loss("gce", input, target, {q}, options);
+}
+
+Tensor sce_loss(const Tensor& input, const Tensor& target, const Real& alpha, const Real& beta,
+                const LossOptions& options) {
+  return call_loss("sce", input, target, {alpha, beta}, options);
+}
+
 Tensor loss(const Tensor& input, const Tensor& target, std::string_view spec,
             const LossOptions& options) {
   return ops::call_spec(formula::parse_spec(spec), input, target, options);

@@ -4,7 +4,8 @@
 #include <ATen/ops/ones.h>
 #include <c10/core/GradMode.h>
 
-#include "losskit/formula/list.h"
+#include "losskit/formula/log_exp.h"
+#include "ops/output_layer.h"
 #include "ops/plain_tensor.h"
 #include "ops/tensor_formula.h"
 
@@ -12,9 +13,6 @@ namespace losskit::ops {
 namespace {
 
 using formula::kInfinity;
-
-constexpr auto kFormulas =
-    formula::AllLosses::map([]<class Formula>() { return make_tensor_formula<Formula>(); });
 
 TensorParameters make_parameters(const formula::LossInfo& loss, const formula::Values& values,
                                  at::TensorList tensors, const at::TensorOptions& options) {
@@ -39,7 +37,7 @@ class Evaluation {
  public:
   Evaluation(const Call& call, const at::Tensor& upstream, bool differentiable)
       : call_(call),
-        formula_(kFormulas[call.loss->index()]),
+        formula_(*call.loss->tensor_formula),
         options_(call.input.options().dtype(call.compute_type())),
         parameters_(make_parameters(*call.loss, call.values, call.tensor_parameters, options_)),
         input_(call.input.to(options_)),
@@ -191,15 +189,33 @@ class Evaluation {
   at::Tensor ignored_;  // masked in the gradients; undefined when that is the same
 };
 
+Results evaluate_any(const Call& call, const at::Tensor& upstream, const Wanted& wanted,
+                     bool differentiable) {
+  if (!call.labels) {
+    return Evaluation(call, upstream, differentiable).results(wanted);
+  }
+  const Call dense = with_targets(call, coded_targets(call));
+  Results results = Evaluation(dense, upstream, differentiable).results(wanted);
+  if (wanted[kInputGradient]) {
+    results[kInputGradient] = pull_back(dense.input, results[kInputGradient], call.labels->output)
+                                  .to(call.input.options());
+  }
+  return results;
+}
+
 }  // namespace
 
+at::Tensor tensor_form_loss(const Call& call) {
+  return evaluate_tensor_form(call, {}, kValueOnly)[kValue];
+}
+
 Results evaluate_tensor_form(const Call& call, const at::Tensor& upstream, const Wanted& wanted) {
-  return Evaluation(call, upstream, /*differentiable=*/true).results(wanted);
+  return evaluate_any(call, upstream, wanted, /*differentiable=*/true);
 }
 
 Results evaluate_with_tensor_ops(const Call& call, const at::Tensor& upstream,
                                  const Wanted& wanted) {
-  Results results = Evaluation(call, upstream, /*differentiable=*/false).results(wanted);
+  Results results = evaluate_any(call, upstream, wanted, /*differentiable=*/false);
   // Tracing has promised the strides of the fused results. Those of the terms are what users see.
   if (wanted[kValue] && call.reduction == Reduction::none) {
     results[kValue] = allocate_results(call, kValueOnly)[kValue].copy_(results[kValue]);
@@ -209,7 +225,7 @@ Results evaluate_with_tensor_ops(const Call& call, const at::Tensor& upstream,
 
 at::Tensor curve_tensor_form(const at::Tensor& r, const formula::Spec& spec, Curve curve) {
   const at::Tensor wide = r.to(c10::promoteTypes(r.scalar_type(), at::kFloat));
-  const auto term = kFormulas[spec.loss->index()].curves(
+  const auto term = spec.loss->tensor_formula->curves(
       wide, make_parameters(*spec.loss, spec.values, {}, wide.options()));
   const at::Tensor& chosen = curve == Curve::influence ? term.influence : term.weight;
   return where(wide.isnan(), wide, chosen).to(r.scalar_type());

@@ -11,7 +11,9 @@ namespace losskit::ops {
 /// As evaluate_fused, but every result is differentiable.
 Results evaluate_tensor_form(const Call& call, const at::Tensor& upstream, const Wanted& wanted);
 
-/// The same with fewer ops, for results that will not be differentiated.
+at::Tensor tensor_form_loss(const Call& call);
+
+/// As evaluate_tensor_form with fewer ops, for results that will not be differentiated.
 Results evaluate_with_tensor_ops(const Call& call, const at::Tensor& upstream,
                                  const Wanted& wanted);
 

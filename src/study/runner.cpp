@@ -9,6 +9,7 @@
 #include "train/fused/network.h"
 #include "train/narrowing.h"
 #include "train/optimizers/full_batch.h"
+#include "train/residual_scale.h"
 
 namespace losskit::studies {
 namespace {
@@ -22,9 +23,14 @@ Random stream_of(const Plan& plan, std::int64_t repeat, std::int64_t purpose) {
 
 void Runner::prepare_rows(NetworkId id) {
   const Candidate& candidate = plan_.candidates[id.candidate];
+  const auto scales_robustly = [&](const Candidate& each) {
+    return each.architecture.output == Output::linear && plan_.options.auto_scale &&
+           !each.loss.is_least_squares();
+  };
   const bool same_repeat = prepared_ && prepared_->repeat == id.repeat;
   if (same_repeat && prepared_->fold == id.fold &&
-      plan_.candidates[prepared_->candidate].targets.is_same(candidate.targets)) {
+      plan_.candidates[prepared_->candidate].targets.is_same(candidate.targets) &&
+      scales_robustly(plan_.candidates[prepared_->candidate]) == scales_robustly(candidate)) {
     return;
   }
   if (!same_repeat) {
@@ -40,7 +46,9 @@ void Runner::prepare_rows(NetworkId id) {
   const MatrixView targets = train::view_of(candidate.targets);
   const bool regresses = candidate.architecture.output == Output::linear;
   table_ = {features, targets, Scaling(features, rows),
-            regresses ? Scaling(targets, rows) : Scaling(targets.columns)};
+            !regresses                   ? Scaling(targets.columns)
+            : scales_robustly(candidate) ? Scaling::robust(targets, rows)
+                                         : Scaling(targets, rows)};
   training_.pack(*table_, rows);
   test_.pack(*table_, parts_[1 - id.fold]);
   if (plan_.validates()) {
@@ -67,9 +75,20 @@ Outcome Runner::train(NetworkId id, std::span<EpochRecord> records,
                              ? train::Narrowing(tau, initial_loss, plan_.epochs)
                              : train::Narrowing(tau);
   if (narrowing.end() > 0) {
-    network.set_tau(narrowing.tau_at(0));
+    network.set_loss(candidate.loss.at_tau(narrowing.tau_at(0)));
     optimizer = start_at(optimizer->current().parameters);
   }
+
+  const train::ResidualScale scale(
+      candidate.loss.descended,
+      plan_.options.auto_scale && candidate.architecture.output == Output::linear,
+      plan_.options.narrow_gradually, plan_.epochs);
+  const auto rescale = [&](std::int64_t epochs_done) {
+    network.load(optimizer->current().parameters);
+    std::vector<float> residuals = network.residuals(training_);
+    network.set_loss(scale.spec_after(epochs_done, residuals));
+    optimizer->refresh();
+  };
 
   // An accepted step is the last one evaluated, so the network already has its parameters.
   const auto measure = [&] {
@@ -93,8 +112,11 @@ Outcome Runner::train(NetworkId id, std::span<EpochRecord> records,
     for (std::int64_t epoch = done + 1; epoch <= std::min(done + epochs_per_check, plan_.epochs);
          ++epoch) {
       if (narrowing.tau_at(epoch) != narrowing.tau_at(epoch - 1)) {
-        network.set_tau(narrowing.tau_at(epoch));
+        network.set_loss(candidate.loss.at_tau(narrowing.tau_at(epoch)));
         optimizer->refresh();
+      }
+      if (scale.is_due(epoch - 1)) {
+        rescale(epoch - 1);
       }
       if (optimizer->step()) {
         record = measure();
@@ -102,6 +124,10 @@ Outcome Runner::train(NetworkId id, std::span<EpochRecord> records,
       records[epoch - 1] = record;
       finite = finite && std::isfinite(record.validation_error + record.test_error);
     }
+  }
+  if (scale.is_active()) {
+    network.set_loss(candidate.loss.descended);  // to compare like with like
+    optimizer->refresh();
   }
   const bool descended = optimizer->current().value < initial_loss || initial_loss == 0;
   return finite && descended ? Outcome::trained : Outcome::failed;

@@ -103,13 +103,18 @@ class AutogradLearner final : public Learner, public Objective {
   [[nodiscard]] std::vector<at::Tensor> parameters() const override { return parameters_; }
   [[nodiscard]] std::vector<at::Tensor> buffers() const override { return module_.buffers(); }
 
-  double backward(std::span<const std::int64_t> batch) override {
-    const at::Tensor rows = index_tensor(batch, options_.device());
-    return backward(
-        {training_.features.index_select(0, rows), training_.targets.index_select(0, rows)});
-  }
+  double backward(std::span<const std::int64_t> batch) override { return backward(select(batch)); }
 
-  void set_tau(double tau) override { spec_.values[0] = tau; }
+  void set_loss(const formula::Spec& spec) override { spec_ = spec; }
+
+  std::vector<float> residuals(std::span<const std::int64_t> places) override {
+    const c10::AutoGradMode no_grad(false);
+    module_.eval();
+    const Batch batch = select(places);
+    const at::Tensor r =
+        (batch.targets - functions_.logits(batch.features)).to(at::kCPU, at::kFloat).contiguous();
+    return {r.const_data_ptr<float>(), r.const_data_ptr<float>() + r.numel()};
+  }
 
   Score validate() override {
     const c10::AutoGradMode no_grad(false);
@@ -133,6 +138,11 @@ class AutogradLearner final : public Learner, public Objective {
     at::Tensor targets;  // coded or standardised
   };
 
+  [[nodiscard]] Batch select(std::span<const std::int64_t> places) const {
+    const at::Tensor rows = index_tensor(places, options_.device());
+    return {training_.features.index_select(0, rows), training_.targets.index_select(0, rows)};
+  }
+
   static std::vector<at::Tensor> trainable_parameters(const torch::nn::Module& module) {
     std::vector<at::Tensor> trainable;
     for (const at::Tensor& parameter : module.parameters()) {
@@ -155,13 +165,8 @@ class AutogradLearner final : public Learner, public Objective {
                    : all.detach().index_select(0, index_tensor(examples.rows, all.device()));
     };
     const at::ScalarType type = c10::promoteTypes(options_.dtype().toScalarType(), at::kFloat);
-    const at::Tensor targets = select(examples.targets).cpu();
-    const at::Tensor coded =
-        task_.output == Output::linear
-            ? (targets - at::tensor(task_.target_scaling.mean, at::kDouble)) / target_scale_
-            : ops::code_labels(targets, task_.outputs, task_.output, type);
     return {functions_.prepare(select(examples.features).to(options_.device())),
-            coded.to(options_.device(), type)};
+            code_targets(task_, select(examples.targets), type).to(options_.device())};
   }
 
   [[nodiscard]] at::Tensor loss(const at::Tensor& logits, const at::Tensor& targets) const {
@@ -178,7 +183,12 @@ class AutogradLearner final : public Learner, public Objective {
     const c10::AutoGradMode with_grad(true);
     modes_.train();
     module_.zero_grad();
-    const at::Tensor value = loss(functions_.logits(batch.features), batch.targets);
+    at::Tensor value = loss(functions_.logits(batch.features), batch.targets);
+    for (const at::Tensor& parameter : parameters_) {
+      if (task_.weight_decay > 0 && parameter.dim() > 1) {
+        value = value + task_.weight_decay / 2 * parameter.to(value.scalar_type()).square().sum();
+      }
+    }
     value.backward();
     return value.item<double>();
   }

@@ -43,7 +43,7 @@ class MiniBatches {
     TORCH_CHECK_VALUE(optimizer_ != nullptr, "fit: make_optimizer returned null");
   }
 
-  double operator()(double tau) {
+  double operator()(double tau, bool /*loss_changed*/) {
     random_.shuffle(order_);
     double mean = 0;
     for (std::int64_t first = 0; first < std::ssize(order_);) {
@@ -106,15 +106,14 @@ class MiniBatches {
 
 }  // namespace
 
-EpochFunction full_batch_epochs(Learner& learner, Optimizer kind, double first_tau) {
+EpochFunction full_batch_epochs(Learner& learner, Optimizer kind) {
   const std::shared_ptr<FullBatchOptimizer> optimizer =
       make_full_batch_optimizer(kind, learner.objective(), learner.parameter_vector());
   TORCH_CHECK_VALUE(optimizer->can_descend(),
                     "fit: the loss or its gradient is not finite at the initial weights");
-  return [&learner, optimizer, buffers = Snapshot(learner.buffers()),
-          last_tau = first_tau](double tau) mutable {
-    const bool tau_changed = std::exchange(last_tau, tau) != tau;
-    if (learner.resample() || tau_changed) {
+  return [&learner, optimizer, buffers = Snapshot(learner.buffers())](double /*tau*/,
+                                                                      bool loss_changed) mutable {
+    if (learner.resample() || loss_changed) {
       optimizer->refresh();
     }
     // A step that is taken back must not stay in running statistics either.

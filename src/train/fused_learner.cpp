@@ -4,33 +4,12 @@
 
 #include <algorithm>
 
-#include "ops/output_layer.h"
-#include "train/data.h"
 #include "train/fused/network.h"
 #include "train/learner.h"
+#include "train/owned_table.h"
 
 namespace losskit::train {
 namespace {
-
-/// A Table that owns its data.
-class OwnedTable {
- public:
-  OwnedTable(const Examples& examples, const Task& task, const MlpImpl& model)
-      : features_(as_matrix(examples.features)),
-        targets_(task.output == Output::linear
-                     ? as_matrix(examples.targets)
-                     : ops::code_labels(examples.targets, task.outputs, task.output, at::kFloat)),
-        table_{view_of(features_), view_of(targets_),
-               Scaling(flatten({model.feature_mean}), flatten({model.feature_scale})),
-               task.target_scaling} {}
-
-  [[nodiscard]] const Table& table() const { return table_; }
-
- private:
-  at::Tensor features_;
-  at::Tensor targets_;
-  Table table_;
-};
 
 class FusedLearner final : public Learner {
  public:
@@ -40,6 +19,7 @@ class FusedLearner final : public Learner {
         training_table_(task.training, task, model),
         network_(architecture_of(model), task.loss, packed_),
         parameters_(at::tensor(flatten(model.parameters()), at::kDouble)) {
+    network_.set_weight_decay(task.weight_decay);
     parameters_.mutable_grad() = at::zeros_like(parameters_);
     if (!task.validation.rows.empty()) {
       validation_.pack(OwnedTable(task.validation, task, model).table(), task.validation.rows);
@@ -61,15 +41,18 @@ class FusedLearner final : public Learner {
   }
 
   double backward(std::span<const std::int64_t> batch) override {
-    batch_rows_.clear();
-    for (const std::int64_t place : batch) {
-      batch_rows_.push_back(task_.training.rows[place]);
-    }
-    packed_.pack(training_table_.table(), batch_rows_);
+    pack(batch, packed_);
     return network_.evaluate(values_of(parameters_), values_of(parameters_.grad()));
   }
 
-  void set_tau(double tau) override { network_.set_tau(tau); }
+  void set_loss(const formula::Spec& spec) override { network_.set_loss(spec); }
+
+  std::vector<float> residuals(std::span<const std::int64_t> places) override {
+    PackedRows rows;
+    pack(places, rows);
+    network_.load(values_of(parameters_));
+    return network_.residuals(rows);
+  }
 
   Score validate() override {
     network_.load(values_of(parameters_));
@@ -79,6 +62,14 @@ class FusedLearner final : public Learner {
   void publish() override { unflatten(values_of(parameters_), model_.parameters()); }
 
  private:
+  void pack(std::span<const std::int64_t> places, PackedRows& packed) {
+    batch_rows_.clear();
+    for (const std::int64_t place : places) {
+      batch_rows_.push_back(task_.training.rows[place]);
+    }
+    packed.pack(training_table_.table(), batch_rows_);
+  }
+
   static std::span<double> values_of(const at::Tensor& vector) {
     return {vector.data_ptr<double>(), static_cast<std::size_t>(vector.numel())};
   }

@@ -1,8 +1,22 @@
 #include "train/learner.h"
 
+#include <ATen/TensorOperators.h>
 #include <ATen/ops/from_blob.h>
+#include <ATen/ops/tensor.h>
+
+#include "ops/output_layer.h"
 
 namespace losskit::train {
+
+at::Tensor code_targets(const Task& task, const at::Tensor& targets, at::ScalarType type) {
+  if (task.output != Output::linear) {
+    return ops::code_labels(targets.cpu(), task.outputs, task.output, type);
+  }
+  const Scaling& scaling = task.target_scaling;
+  return ((targets.cpu() - at::tensor(scaling.mean, at::kDouble)) /
+          at::tensor(scaling.scale, at::kDouble))
+      .to(type);
+}
 
 Architecture architecture_of(const MlpImpl& model) {
   const MlpOptions& options = model.options();

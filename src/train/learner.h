@@ -33,7 +33,11 @@ struct Task {
   std::int64_t outputs;
   TrainingLoss loss;
   Scaling target_scaling;
+  double weight_decay = 0;
 };
+
+/// Some of a task's targets as its loss takes them, [N, outputs], on the CPU.
+at::Tensor code_targets(const Task& task, const at::Tensor& targets, at::ScalarType type);
 
 class Learner {
  public:
@@ -55,8 +59,10 @@ class Learner {
   /// the loss.
   virtual double backward(std::span<const std::int64_t> batch) = 0;
 
-  /// Changes the τ of a loss that is descended as log_exp.
-  virtual void set_tau(double tau) = 0;
+  /// Replaces the loss that is descended by one of the same kind of terms.
+  virtual void set_loss(const formula::Spec& spec) = 0;
+  /// Of a regressor, in standardised units, at these places among the training rows.
+  virtual std::vector<float> residuals(std::span<const std::int64_t> places) = 0;
 
   virtual Score validate() = 0;
   /// Leaves the user's model ready to predict with the current parameters.

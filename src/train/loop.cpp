@@ -6,35 +6,22 @@
 
 #include "formula/names.h"
 #include "train/epochs.h"
-#include "train/narrowing.h"
+#include "train/loss_schedule.h"
 #include "train/progress.h"
 #include "train/snapshot.h"
 
 namespace losskit::train {
 namespace {
 
-Narrowing plan_narrowing(Learner& learner, const Task& task, const FitOptions& options) {
-  if (!options.narrow_gradually || task.loss.tau() >= 0) {
-    return Narrowing(task.loss.tau());
-  }
-  constexpr std::int64_t kSampleSize = 256;
-  const std::int64_t rows = std::ssize(task.training.rows);
-  Rows sample = all_rows(std::min(rows, kSampleSize));
-  for (std::int64_t& place : sample) {
-    place = place * rows / std::ssize(sample);
-  }
-  return {task.loss.tau(), learner.backward(sample), options.epochs};
-}
-
 /// Keeps the weights of the best epoch. A classifier is judged by its error first, because with
 /// τ > 0 the loss follows the one worst row. A regressor is judged by its loss, which is as robust
 /// as the user chose.
 class EarlyStopping {
  public:
-  EarlyStopping(Learner& learner, bool classifies)
+  EarlyStopping(Learner& learner, bool classifies, Score initial)
       : classifies_(classifies),
         weights_(learner.parameters(), learner.buffers()),
-        best_(rank(learner.validate())),
+        best_(rank(initial)),
         lowest_loss_(best_.second) {}
 
   void record(std::int64_t epoch, Score score) {
@@ -88,6 +75,10 @@ Optimizer check_options(const FitOptions& options) {
                         (options.optimizer == Optimizer::automatic && !options.learning_rate),
                     "fit: with make_optimizer, leave out optimizer and learning_rate");
 
+  const double decay = options.weight_decay.value_or(0);
+  TORCH_CHECK_VALUE(decay >= 0 && std::isfinite(decay),
+                    "fit: weight_decay must be 0 or more, but is ", decay);
+
   const bool mini_batches = options.batch_size || options.learning_rate || options.make_optimizer;
   if (options.optimizer == Optimizer::automatic) {
     return mini_batches ? Optimizer::adam : Optimizer::adaptive;
@@ -99,36 +90,29 @@ Optimizer check_options(const FitOptions& options) {
   return options.optimizer;
 }
 
-FitResult run_epochs(Learner& learner, const Task& task, Optimizer optimizer,
-                     const FitOptions& options) {
+Run run_epochs(Learner& learner, const Task& task, Optimizer optimizer, const FitOptions& options) {
+  LossSchedule schedule(learner, task, options);
   std::optional<EarlyStopping> stopping;
   if (!task.validation.rows.empty()) {
-    stopping.emplace(learner, task.output != Output::linear);
+    stopping.emplace(learner, task.output != Output::linear, schedule.validate());
   }
-  const Narrowing narrowing = plan_narrowing(learner, task, options);
-  const auto use_tau_of = [&](std::int64_t epoch) {
-    if (narrowing.end() > 0) {
-      learner.set_tau(narrowing.tau_at(epoch));
-    }
-    return narrowing.tau_at(epoch);
-  };
   const EpochFunction train =
       optimizer == Optimizer::adam
           ? mini_batch_epochs(learner, std::ssize(task.training.rows), options)
-          : full_batch_epochs(learner, optimizer, use_tau_of(0));
+          : full_batch_epochs(learner, optimizer);
   FitResult result;
   Progress progress(options.on_progress);
   for (std::int64_t number = 1;
        number <= options.epochs && result.stop_reason == StopReason::epochs; ++number) {
-    Epoch epoch{.number = number, .training_loss = task.loss.reported(train(use_tau_of(number)))};
+    const double value = train(schedule.tau_at(number), schedule.update(number));
+    Epoch epoch{.number = number, .training_loss = task.loss.reported(value)};
     if (stopping) {
-      use_tau_of(narrowing.end());
-      const Score score = learner.validate();
+      const Score score = schedule.validate();
       epoch.validation_loss = task.loss.reported(score.loss);
       epoch.validation_error = score.error;
       stopping->record(number, score);
       if (options.patience > 0 &&
-          number - std::max(stopping->last_progress(), narrowing.end()) >= options.patience) {
+          number - std::max(stopping->last_progress(), schedule.end()) >= options.patience) {
         result.stop_reason = StopReason::patience;
       }
     }
@@ -142,9 +126,10 @@ FitResult run_epochs(Learner& learner, const Task& task, Optimizer optimizer,
     }
   }
   result.best_epoch = stopping ? stopping->restore() : std::ssize(result.history);
+  const formula::Spec final_loss = schedule.final_spec();
   learner.publish();
   progress.finish();
-  return result;
+  return {std::move(result), final_loss};
 }
 
 }  // namespace losskit::train

@@ -9,8 +9,12 @@ namespace losskit::train {
 /// Checks the options that need no data, and settles Optimizer::automatic.
 Optimizer check_options(const FitOptions& options);
 
+struct Run {
+  FitResult result;
+  formula::Spec final_loss;
+};
+
 /// `optimizer` is what check_options gave.
-FitResult run_epochs(Learner& learner, const Task& task, Optimizer optimizer,
-                     const FitOptions& options);
+Run run_epochs(Learner& learner, const Task& task, Optimizer optimizer, const FitOptions& options);
 
 }  // namespace losskit::train

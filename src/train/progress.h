@@ -1,11 +1,24 @@
 #pragma once
 
 #include <chrono>
+#include <cmath>
 #include <functional>
+
+#include "losskit/fit.h"
 
 namespace losskit::train {
 
 inline constexpr std::chrono::milliseconds kReportInterval{50};
+
+/// The options with their progress mapped into a part of the whole.
+inline FitOptions for_part(FitOptions options, double from, double to) {
+  if (options.on_progress) {
+    options.on_progress = [whole = options.on_progress, from, to](double fraction) {
+      whole(std::lerp(from, to, fraction));
+    };
+  }
+  return options;
+}
 
 /// Passes the fraction done on to a listener, if there is one, but not too often.
 class Progress {

@@ -24,7 +24,8 @@ double TrainingLoss::reported(double descended_value) const {
   // log_exp gives the one s whose term equals the mean term.
   return asked.loss == descended.loss
              ? descended_value
-             : asked.loss->shifted_value(std::sqrt(std::max(descended_value, 0.0)), asked.values);
+             : asked.loss->shifted_term(std::sqrt(std::max(descended_value, 0.0)), asked.values)
+                   .value;
 }
 
 }  // namespace losskit::train

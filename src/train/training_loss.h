@@ -24,6 +24,14 @@ struct TrainingLoss {
     return pooled ? descended.values[0] : 0;
   }
 
+  /// What is descended, at another τ of log_exp.
+  [[nodiscard]] formula::Spec at_tau(double other) const { return {descended.loss, {other}}; }
+
+  /// Whether its minimiser is the mean, so that there is no point in scaling targets robustly.
+  [[nodiscard]] bool is_least_squares() const {
+    return asked.loss != nullptr && (asked.loss->name == "mse" || asked.loss->name == "l2");
+  }
+
   formula::Spec asked;
   formula::Spec descended;
   bool term_per_output;  // rather than per sample

@@ -1,4 +1,5 @@
 // The accuracy of the SIMD kernels. CTest runs it once for each instruction set.
+#include "kernels/cpu/flush_denormals.h"
 #include "support/every_loss.h"
 
 namespace losskit::test {
@@ -20,9 +21,12 @@ TEST_P(EveryLoss, Float32FollowsFloat64OverFortyDecades) {
   for (const auto& [actual, wanted] :
        {std::pair(narrow.value, wide.value), {narrow.gradient, wide.gradient}}) {
     // An exponential magnifies the rounding of its exponent, so it is judged where that is modest.
-    const double range = info().log_exp_tau != nullptr ? 1e10 : 1e36;
+    const bool exponential =
+        info().log_exp_tau != nullptr || info().name == "welsch" || info().name == "barron";
+    const double range = exponential ? 1e10 : 1e36;
+    const double floor = info().name == "sce" ? 1e-6 : 0;  // its gradient passes through 0
     const Tensor judged = (wanted.abs() > 1 / range) & (wanted.abs() < range);
-    EXPECT_TRUE(close(actual.index({judged}), wanted.index({judged}), 1e-5, 0));
+    EXPECT_TRUE(close(actual.index({judged}), wanted.index({judged}), 1e-5, floor));
   }
 }
 
@@ -46,6 +50,15 @@ TEST(Elementary, ExponentialsAndLogarithmsAreWithinAFewUlps) {
                         tau * (s / tau).expm1(), 4 * ulp, 0));
     }
   }
+}
+
+TEST(Elementary, TheSmallestLogarithmsSurviveFlushingToZero) {
+  const Tensor p = torch::linspace(1.2e-38, 3e-38, 50).unsqueeze(1);
+  const Tensor wanted = -p.to(torch::kDouble).log().squeeze(1);
+  const cpu::FlushDenormals flush;
+  EXPECT_TRUE(
+      close(categorical_cross_entropy_loss(p, torch::ones_like(p), {.reduction = Reduction::none}),
+            wanted, 1e-6));
 }
 
 TEST_P(EveryLoss, IsBitIdenticalForAnyNumberOfThreads) {

@@ -151,7 +151,8 @@ TEST(Exp, SecondDerivativeDoesNotTreatTheExponentialAsAConstant) {
 }
 
 TEST(MEstimators, SecondDerivativeAtAPerfectFitIsOne) {
-  for (const char* spec : {"l2", "fair", "huber", "cauchy", "geman_mcclure", "lmls"}) {
+  for (const char* spec : {"l2", "fair", "huber", "cauchy", "geman_mcclure", "lmls", "welsch",
+                           "tukey", "charbonnier", "log_cosh", "barron"}) {
     const Tensor y = leaf(doubles({0.}));
     const Tensor first = grad({loss(y, doubles({0.}), spec)}, {y}, {}, true, true)[0];
     EXPECT_NEAR(number(grad({first}, {y})[0]), 1, 1e-12) << spec;

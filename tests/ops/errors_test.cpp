@@ -26,7 +26,7 @@ TEST_P(EveryLoss, NeverGuessesTheAxisOfTheOutputs) {
     EXPECT_TRUE(fails_naming({"dim=3", "-3 to 2"}, [&] { call(y, y, {.dim = 3}); }));
     EXPECT_TRUE(fails_naming({"outputs", "[2, 0]"},
                              [] { call(torch::ones({2, 0}), torch::ones({2, 0})); }));
-  } else {
+  } else if (info().family != formula::Family::residual) {
     EXPECT_TRUE(fails_naming({"no option dim"}, [&] { call(y, y, {.dim = 1}); }));
   }
 }
@@ -45,6 +45,8 @@ TEST_P(EveryLoss, RefusesMixedDevicesAndUnusableTypes) {
 TEST_P(EveryLoss, RefusesParametersOutsideTheirDomain) {
   using formula::Domain;
   const std::map<Domain, std::vector<double>> bad_values{
+      {Domain::any, {kNan}},
+      {Domain::scale, {0, -1, kNan, kInf}},
       {Domain::positive, {0, -1, kNan, kInf}},
       {Domain::non_negative, {-1, kNan, kInf}},
       {Domain::non_zero, {0, kNan, -kInf, 1e-30}},

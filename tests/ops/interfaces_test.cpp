@@ -1,4 +1,4 @@
-// The named functions and modules, influence and irls_weight, and classification_loss.
+// The named functions and modules, influence and irls_weight.
 #include <sstream>
 
 #include "support/every_loss.h"
@@ -37,6 +37,14 @@ TEST_P(EveryLoss, HasAFunctionAndAModuleWithTheOpsDefaults) {
       {"geman_mcclure",
        {[](In y, In t) { return geman_mcclure_loss(y, t); }, through(nn::GemanMcClureLoss())}},
       {"lmls", {[](In y, In t) { return lmls_loss(y, t); }, through(nn::LmlsLoss())}},
+      {"welsch", {[](In y, In t) { return welsch_loss(y, t); }, through(nn::WelschLoss())}},
+      {"tukey", {[](In y, In t) { return tukey_loss(y, t); }, through(nn::TukeyLoss())}},
+      {"charbonnier",
+       {[](In y, In t) { return charbonnier_loss(y, t); }, through(nn::CharbonnierLoss())}},
+      {"log_cosh", {[](In y, In t) { return log_cosh_loss(y, t); }, through(nn::LogCoshLoss())}},
+      {"barron", {[](In y, In t) { return barron_loss(y, t); }, through(nn::BarronLoss())}},
+      {"gce", {[](In y, In t) { return gce_loss(y, t); }, through(nn::GceLoss())}},
+      {"sce", {[](In y, In t) { return sce_loss(y, t); }, through(nn::SceLoss())}},
   };
   const Tensor y = random({20, 3});
   const Tensor t = random({20, 3});
@@ -93,53 +101,19 @@ TEST_P(EveryLoss, InfluenceAndWeightFollowTheGradient) {
   EXPECT_TRUE(std::isnan(number(irls_weight(doubles(kNan), spec()))));
 }
 
-TEST(ClassificationLoss, CrossEntropyAgreesWithTorch) {
-  torch::manual_seed(0);
-  const Tensor logits = 3 * torch::randn({9, 4}, torch::kDouble);
-  const Tensor labels = torch::arange(9) % 4;
-  const Tensor one_hot = torch::one_hot(labels).to(torch::kDouble);
-  EXPECT_TRUE(
-      close(classification_loss(logits, labels), torch::cross_entropy_loss(logits, labels)));
-  EXPECT_TRUE(close(classification_loss(logits, labels, "ce", {.output = Output::sigmoid}),
-                    torch::binary_cross_entropy_with_logits(logits, one_hot)));
-  EXPECT_TRUE(close(classification_loss(logits, labels, "ce", {.output = Output::tanh}),
-                    torch::binary_cross_entropy((1 + logits.tanh()) / 2, one_hot), 1e-6));
-  EXPECT_TRUE(close(classification_loss(logits, labels, "exp:tau=-2", {.output = Output::tanh}),
-                    exp_loss(logits.tanh(), 2 * one_hot - 1, -2)));
-}
+TEST(Modules, ForLogitsAndForTheLikelihoodPassOnTheirSettings) {
+  const Tensor logits = torch::randn({6, 3});
+  const Tensor labels = torch::arange(6) % 3;
+  const ClassificationOptions options{.weight = torch::rand(3), .label_smoothing = 0.1};
+  nn::ClassificationLoss criterion("gce", options);
+  EXPECT_TRUE(criterion(logits, labels).equal(classification_loss(logits, labels, "gce", options)));
+  EXPECT_EQ(criterion->clone()->buffers().size(), 1);
 
-TEST(ClassificationLoss, SurvivesExtremeLogitsAndEmptyBatches) {
-  const Tensor masked = leaf(doubles({{0., -kInf, 0.}}));
-  const Tensor value = classification_loss(masked, torch::tensor({0}));
-  EXPECT_NEAR(number(value), std::log(2), 1e-12);
-  EXPECT_TRUE(close(grad({value}, {masked})[0], doubles({{-0.5, 0., 0.5}})));
-
-  const Tensor wrong = leaf(torch::tensor({{30.F}}));
-  classification_loss(wrong, torch::tensor({0}), "binary_cross_entropy",
-                      {.output = Output::sigmoid})
-      .backward();
-  EXPECT_FLOAT_EQ(wrong.grad().item<float>(), 1);
-  EXPECT_EQ(number(classification_loss(torch::empty({0, 3}), torch::empty(0, torch::kLong))), 0);
-}
-
-TEST(ClassificationLoss, NamesWhatIsWrong) {
-  const Tensor logits = torch::zeros({2, 3});
-  const Tensor labels = torch::tensor({0, 1});
-  EXPECT_TRUE(
-      fails_naming({"row 1", "is 3", "0 to 2"}, [&] { classification_loss(logits, 3 * labels); }));
-  EXPECT_TRUE(
-      fails_naming({"[2, 3]", "[1]"}, [&] { classification_loss(logits, labels.slice(0, 1)); }));
-  EXPECT_TRUE(fails_naming({"softmax", "'ce'"},
-                           [&] { classification_loss(logits, labels, "binary_cross_entropy"); }));
-}
-
-TEST(ClassificationLoss, ActivatesHalfTypesInFloat32) {
-  const Tensor logit = leaf(torch::tensor({{4.F}}).to(torch::kBFloat16));
-  const Tensor value =
-      classification_loss(logit, torch::tensor({0}), "mse", {.output = Output::tanh});
-  EXPECT_EQ(value.scalar_type(), torch::kBFloat16);
-  EXPECT_NEAR(number(grad({value}, {logit})[0]), 2 * (std::tanh(4) + 1) / std::pow(std::cosh(4), 2),
-              1e-4);
+  nn::AdaptiveBarronLoss adaptive;
+  // At α = 1 the normaliser is 2e K₁(1).
+  EXPECT_NEAR(number(adaptive(logits, logits)), std::log(2 * std::numbers::e * 0.6019072301972346),
+              1e-6);
+  EXPECT_EQ(adaptive->parameters().size(), 1);
 }
 
 }  // namespace

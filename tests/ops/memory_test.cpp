@@ -47,6 +47,17 @@ TEST_P(EveryLoss, AllocatesOnlyTheGradients) {
   }
 }
 
+TEST(ClassificationLoss, BuildsNoOneHotTensor) {
+  for (const char* spec : {"ce", "gce", "exp:tau=-2", "log_exp:tau=-2", "cauchy"}) {
+    const Tensor logits = torch::randn({100, 1000}).requires_grad_();
+    const Tensor labels = torch::arange(100);
+    const ClassificationOptions options{.weight = torch::rand(1000), .ignore_index = 3};
+    CountingAllocator allocator;  // NOLINT(misc-const-correctness): torch changes it
+    classification_loss(logits, labels, spec, options).backward();
+    EXPECT_LE(allocator.bytes, logits.nbytes() + 4096) << spec;
+  }
+}
+
 TEST(LargeGradients, ReuseMemoryOnlyOnceItIsFree) {
   const Tensor y = torch::rand({4, 2200000}).t().requires_grad_();
   const auto gradient = [&](double target) {

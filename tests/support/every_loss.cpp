@@ -25,8 +25,10 @@ Expected smf_terms(In y, In t, In r) {
 
 std::vector<std::string> listed_names() {
   std::vector<std::string> names;
-  for (const formula::LossInfo& info : formula::all_losses()) {
-    names.emplace_back(info.name);
+  for (const formula::LossInfo& info : formula::catalog()) {
+    if (info.form == formula::Form::listed) {
+      names.emplace_back(info.name);
+    }
   }
   return names;
 }
@@ -83,6 +85,39 @@ const Reference& reference_for(std::string_view name) {
         }}},
       {"lmls",
        {"lmls", [](In, In, In r) { return Expected{(r * r / 2).log1p(), r / (1 + r * r / 2)}; }}},
+      {"welsch",
+       {"welsch:c=2",
+        [](In, In, In r) { return Expected{-2 * (-r * r / 4).expm1(), r * (-r * r / 4).exp()}; }}},
+      {"tukey",
+       {"tukey:c=2",
+        [](In, In, In r) {
+          const Tensor w = (1 - r * r / 4).clamp_min(0);
+          // 1 - w³ through expm1, or the reference would be the less accurate.
+          return Expected{-(3 * (-r * r / 4).clamp_min(-1).log1p()).expm1() * 2 / 3, r * w * w};
+        }}},
+      {"charbonnier",
+       {"charbonnier:c=2",
+        [](In, In, In r) {
+          return Expected{4 * ((r * r / 4).log1p() / 2).expm1(), r / (1 + r * r / 4).sqrt()};
+        }}},
+      {"log_cosh",
+       {"log_cosh",
+        [](In, In, In r) { return Expected{(2 * (r / 2).sinh().square()).log1p(), r.tanh()}; }}},
+      {"barron",
+       {"barron:alpha=-1,scale=2",
+        [](In, In, In r) {
+          return Expected{-3 * (-(r * r / 12).log1p() / 2).expm1(),
+                          r / 4 * (r * r / 12 + 1).pow(-1.5)};
+        }}},
+      {"gce",
+       {"gce:q=0.5",
+        [](In y, In t, In) { return Expected{(2 * t * (1 - y.sqrt())).sum(1), t / y.sqrt()}; }}},
+      {"sce",
+       {"sce:alpha=0.5,beta=2",
+        [](In y, In t, In) {
+          const Tensor log_t = t.log().clamp_min(-4);
+          return Expected{-(t * y.log() / 2 + 2 * y * log_t).sum(1), t / y / 2 + 2 * log_t};
+        }}},
   };
   return references.at(name);
 }

@@ -260,7 +260,11 @@ TEST_P(Fit, TauStillWeighsRowsInBatchesOfOne) {
   const Tensor y = torch::where(torch::arange(100).unsqueeze(1) % 5 == 2, x + 10, x);
   const Mlp line({.features = 1, .outputs = 1, .output = Output::linear, .seed = 0});
   train(line, x, y,
-        {.loss = "exp:tau=-0.5", .epochs = 30, .batch_size = 1, .learning_rate = 0.003});
+        {.loss = "exp:tau=-0.5",
+         .epochs = 30,
+         .auto_scale = false,
+         .batch_size = 1,
+         .learning_rate = 0.003});
   EXPECT_TRUE(close(line->forward(x), x, 0, 0.2));  // the squared error would be off by 2
 }
 

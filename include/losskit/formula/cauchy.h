@@ -10,7 +10,7 @@ namespace losskit::formula {
 struct Cauchy {
   static constexpr std::string_view name = "cauchy";
   static constexpr Family family = Family::residual;
-  static constexpr std::array parameters{Parameter{"c", Domain::positive, 2.3849}};
+  static constexpr std::array parameters{Parameter{"c", Domain::scale, 2.3849}};
 
   template <class T>
   static ResidualTerm<T> evaluate(const T& r, const T& c) {

@@ -42,13 +42,6 @@ auto evaluate_with(const Bound& parameters, const Inputs&... inputs) {
                     parameters);
 }
 
-/// ω r, in which a zero factor wins over an infinite one.
-template <class T>
-T influence_of(const T& weight, const T& r) {
-  const T product = weight * r;
-  return where(is_nan(product) & (weight == weight), 0, product);  // NOLINT(misc-redundant-*)
-}
-
 /// ρ, ψ and ω of one residual. A sample loss is taken with a single output.
 template <class Formula, class T, class Bound>
 ResidualTerm<T> evaluate_residual(const T& r, const Bound& parameters) {
@@ -81,12 +74,19 @@ auto as_row_term(const PairTerm<T>& term) {
 
 /// The RowTerm of any formula but those of Family::log_mean, whose drivers choose an offset.
 template <class Formula, class Row, class Bound, class T = typename Row::Number>
-auto evaluate_row(const Row& row, const Bound& parameters) {
+auto evaluate_row(const Row& row, const Bound& parameters, bool wants_value = true) {
   if constexpr (Formula::family == Family::residual) {
     const auto term = evaluate_residual<Formula, T>(row.target() - row.input(), parameters);
     return as_row_term(PairTerm<T>{term.value, {-term.influence, term.influence}});
   } else if constexpr (Formula::family == Family::pair) {
     return as_row_term(evaluate_with<Formula>(parameters, row.input(), row.target()));
+  } else if constexpr (Formula::family == Family::summed_pair) {
+    const auto part = [parameters](const T& y, const T& t) {
+      return evaluate_with<Formula>(parameters, y, t);
+    };
+    const auto value_of = [&](const T& y, const T& t, const T&) { return part(y, t).value; };
+    return RowTerm{wants_value ? row.sum(value_of) : T(),
+                   [part](const T& y, const T& t, const T&) { return part(y, t).gradient; }};
   } else if constexpr (Formula::family == Family::squared_norm) {
     return as_row_term(evaluate_with<Formula>(parameters, squared_norm(row)));
   } else {

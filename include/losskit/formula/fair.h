@@ -10,7 +10,7 @@ namespace losskit::formula {
 struct Fair {
   static constexpr std::string_view name = "fair";
   static constexpr Family family = Family::residual;
-  static constexpr std::array parameters{Parameter{"c", Domain::positive, 1.3998}};
+  static constexpr std::array parameters{Parameter{"c", Domain::scale, 1.3998}};
 
   template <class T>
   static ResidualTerm<T> evaluate(const T& r, const T& c) {

@@ -6,6 +6,7 @@
 #pragma once
 
 #include <array>
+#include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <string_view>
@@ -15,6 +16,7 @@ namespace losskit::formula {
 enum class Family : std::uint8_t {
   residual,      // ResidualTerm evaluate(r, parameters...), one term per element
   pair,          // PairTerm evaluate(y, t, parameters...), one term per element
+  summed_pair,   // as pair, but summed over a sample's outputs into one term
   squared_norm,  // NormTerm evaluate(s, parameters...), s the sum of r² over a sample's outputs
   log_mean,      // as squared_norm, but pooled into one value for the batch (see log_exp.h)
   row,           // RowTerm evaluate(row, parameters...), with all of a sample's outputs
@@ -28,9 +30,35 @@ constexpr bool is_function_of_residual(Family family) {
   return family == Family::residual || family == Family::squared_norm;
 }
 
-/// The values that a parameter may take. `evaluate` receives an `even` parameter as an int, a
-/// `flag` as a bool, and the others in the number type.
-enum class Domain : std::uint8_t { positive, non_negative, non_zero, even, flag };
+/// A listed loss, one that only the library calls, or a form of either (see forms.h).
+enum class Form : std::uint8_t { listed, unlisted, norm, parts, label, first_derivative };
+
+constexpr Form derivative_form(std::size_t parameter) {
+  return static_cast<Form>(static_cast<std::size_t>(Form::first_derivative) + parameter);
+}
+
+/// Picks a parameter in a residual formula's optional `derivative(Index<i>, r, parameters...)`.
+template <std::size_t kParameter>
+struct Index {};
+
+template <class... Formulas>
+struct List {
+  /// An array of `make.operator()<Formula>()`, in the list's order.
+  template <class Make>
+  static constexpr auto map(Make make) {
+    return std::array{make.template operator()<Formulas>()...};
+  }
+
+  template <class... Others>
+  constexpr List<Formulas..., Others...> operator+(List<Others...> /*others*/) const {
+    return {};
+  }
+};
+
+/// The values that a parameter may take. A `scale` is positive and in the units of r, so that it
+/// can follow the data's. `evaluate` receives an `even` parameter as an int, a `flag` as a bool,
+/// and the others in the number type.
+enum class Domain : std::uint8_t { scale, positive, non_negative, non_zero, any, even, flag };
 
 struct Parameter {
   std::string_view name;
@@ -81,11 +109,6 @@ struct RowTerm {
 
 template <class T, class GradientAt>
 RowTerm(T, GradientAt) -> RowTerm<T, GradientAt>;
-
-/// A row formula whose term is a sum of independent parts, one per output, says `separable`. Its
-/// kernels can then ignore the rows.
-template <class Formula>
-concept Separable = Formula::separable;
 
 /// A formula so cheap that torch.compile gains more by fusing it with its neighbours than our
 /// kernel would, says `compiles_well`.

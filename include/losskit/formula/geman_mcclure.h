@@ -11,7 +11,7 @@ struct GemanMcClure {
   static constexpr std::string_view name = "geman_mcclure";
   static constexpr Family family = Family::residual;
   static constexpr bool compiles_well = true;
-  static constexpr std::array parameters{Parameter{"c", Domain::positive, 1}};
+  static constexpr std::array parameters{Parameter{"c", Domain::scale, 1}};
 
   template <class T>
   static ResidualTerm<T> evaluate(const T& r, const T& c) {

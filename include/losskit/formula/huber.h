@@ -11,7 +11,7 @@ struct Huber {
   static constexpr std::string_view name = "huber";
   static constexpr Family family = Family::residual;
   static constexpr bool compiles_well = true;
-  static constexpr std::array parameters{Parameter{"delta", Domain::positive, 1}};
+  static constexpr std::array parameters{Parameter{"delta", Domain::scale, 1}};
 
   template <class T>
   static ResidualTerm<T> evaluate(const T& r, const T& delta) {

@@ -46,6 +46,21 @@ auto is_nan(const T& x) {
   return x != x;  // NOLINT(misc-redundant-expression)
 }
 
+/// ω r, in which a zero factor wins over an infinite one.
+template <class T>
+T influence_of(const T& weight, const T& r) {
+  const T product = weight * r;
+  return where(is_nan(product) & (weight == weight), 0, product);  // NOLINT(misc-redundant-*)
+}
+
+/// log(1 + x²), also where x² would overflow.
+template <class T>
+T log1p_of_square(const T& x) {
+  const auto huge = abs(x) > 1e9;
+  const T logarithm = log1p(where(huge, abs(x) - 1, x * x));
+  return where(huge, 2 * logarithm, logarithm);
+}
+
 /// For exponents of 1 or more.
 template <class T>
 T integer_power(T base, int exponent) {

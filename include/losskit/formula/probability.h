@@ -1,7 +1,8 @@
-// The clamps that keep both cross-entropies finite at probability 0. They are those of torch's
-// binary_cross_entropy.
+// What the losses of probabilities share. The clamps that keep them finite at probability 0 are
+// those of torch's binary_cross_entropy.
 #pragma once
 
+#include "losskit/formula/formula.h"
 #include "losskit/formula/math.h"
 
 namespace losskit::formula {
@@ -13,6 +14,21 @@ template <class T>
 auto is_outside_unit_interval(const T& x) {
   return (x < 0) | (x > 1);
 }
+
+/// The base of a loss that sums a part for each class probability. Where the target is 0, that part
+/// must be linear in y.
+struct OfProbabilities {
+  static constexpr Family family = Family::summed_pair;
+  static constexpr bool has_label_form = true;
+  static constexpr std::string_view requirement =
+      "input must be probabilities in [0, 1] and target must not be negative; for logits, use "
+      "classification_loss";
+
+  template <class T>
+  static auto rejects(const T& y, const T& t) {
+    return is_outside_unit_interval(y) | (t < 0);
+  }
+};
 
 /// max(log p, -100)
 template <class T>

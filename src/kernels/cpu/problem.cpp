@@ -6,6 +6,7 @@
 #include <numeric>
 #include <utility>
 
+#include "kernels/cpu/from_labels.h"
 #include "kernels/cpu/parallel.h"
 #include "kernels/cpu/stage.h"
 
@@ -81,7 +82,10 @@ Tiling plan_tiles(const Problem& p, std::int64_t terms) {
   const std::int64_t multiple = !along_outputs                 ? kTermsAcross
                                 : p.outputs > kWidestSharedRow ? 1
                                                                : kTermsAlong;
-  const std::int64_t wanted = std::min(terms, divide_up(kTileElements, p.outputs));
+  // Each operand of a half type passes through a buffer too, and all must fit the L1 cache.
+  const std::int64_t elements =
+      c10::isReducedFloatingType(p.input.type) ? kTileElements / 2 : kTileElements;
+  const std::int64_t wanted = std::min(terms, divide_up(elements, p.outputs));
   return {p.sizes, divide_up(wanted, multiple) * multiple, along_outputs};
 }
 
@@ -91,7 +95,7 @@ TileFunction<T> choose_function(Kernel kernel, const Problem& p, const Tiling& t
   if (kernel == Kernel::sum_input) {
     return typed.sum_input;
   }
-  const LossKernels<T>& loss = typed.losses[p.loss->index()];
+  const LossKernels<T>& loss = p.loss->kernels->of<T>();
   if (kernel == Kernel::curves) {
     return loss.curves;
   }
@@ -122,13 +126,17 @@ class Worker {
               .wants_value = p.wants_value,
               .prefetch_distance = prefetch_distance<T>(p)},
         input_(p.input, tiling, p.outputs),
-        target_(p.target, tiling, p.outputs),
+        target_(p.target, tiling, p.labels ? 1 : p.outputs),
         weight_(p.weight, tiling, 1),
         upstream_(p.upstream, tiling, 1),
         values_(p.values, tiling, 1),
         input_gradient_(p.input_gradient, tiling, p.outputs),
         target_gradient_(p.target_gradient, tiling, p.outputs),
-        weight_gradient_(p.weight_gradient, tiling, 1) {}
+        weight_gradient_(p.weight_gradient, tiling, 1) {
+    if (p.labels) {
+      from_labels_.emplace(*p.loss, *p.labels, tiling.along_outputs);
+    }
+  }
 
   Totals run(std::int64_t first, std::int64_t end) {
     const bool stop_at_run_end = tiling_.run_length() * tile_.outputs >= kLongRun &&
@@ -156,7 +164,7 @@ class Worker {
     tile_.input_gradient = input_gradient_.locate(range);
     tile_.target_gradient = target_gradient_.locate(range);
     tile_.weight_gradient = weight_gradient_.locate(range).data;
-    const Totals totals = function_(tile_);
+    const Totals totals = from_labels_ ? from_labels_->run(tile_) : function_(tile_);
     for (Stage<T>* stage : {&values_, &input_gradient_, &target_gradient_, &weight_gradient_}) {
       stage->flush(range);
     }
@@ -165,6 +173,7 @@ class Worker {
 
   const Tiling& tiling_;
   TileFunction<T> function_;
+  std::optional<FromLabels<T>> from_labels_;
   Tile<T> tile_;
   Stage<T> input_, target_, weight_, upstream_;
   Stage<T> values_, input_gradient_, target_gradient_, weight_gradient_;

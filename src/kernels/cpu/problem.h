@@ -5,6 +5,7 @@
 #include <c10/util/SmallVector.h>
 
 #include <cstdint>
+#include <optional>
 
 #include "formula/catalog.h"
 #include "kernels/cpu/tile.h"
@@ -26,6 +27,10 @@ struct Problem {
   bool in_double = false;    // whether to compute in double or in float
   Extents sizes{};           // of the terms
   std::int64_t outputs = 1;  // at least 1
+
+  /// If set, `input` holds logits and `target` a class label per term. An element loss is then
+  /// summed over the outputs.
+  std::optional<LabelCoding> labels{};
 
   // As in Tile:
   formula::Values parameters{};

@@ -6,26 +6,20 @@
 
 namespace losskit::cpu {
 
-// Each is simd/kernels.cpp, built with other flags.
-namespace baseline {
-Kernels make_kernels();
-}
-namespace avx2 {
-Kernels make_kernels();
-}
-namespace avx512 {
-Kernels make_kernels();
+InstructionSet instruction_set() {
+  const std::string capability = at::get_cpu_capability();
+  if (capability == "AVX512") {
+    return InstructionSet::avx512;
+  }
+  return capability == "AVX2" ? InstructionSet::avx2 : InstructionSet::baseline;
 }
 
 const Kernels& kernels() {
   static const Kernels chosen = [] {
 #ifdef __x86_64__
-    const std::string capability = at::get_cpu_capability();
-    if (capability == "AVX512") {
-      return avx512::make_kernels();
-    }
-    if (capability == "AVX2") {
-      return avx2::make_kernels();
+    if (instruction_set() != InstructionSet::baseline) {
+      return instruction_set() == InstructionSet::avx2 ? avx2::make_kernels()
+                                                       : avx512::make_kernels();
     }
 #endif
     return baseline::make_kernels();

@@ -9,6 +9,7 @@
 #include <type_traits>
 
 #include "kernels/cpu/layer.h"
+#include "losskit/api.h"
 #include "losskit/formula/evaluate.h"
 
 namespace losskit::cpu {
@@ -78,6 +79,51 @@ struct LossKernels {
   TileFunction<T> curves;
 };
 
+/// Holds a `float32` and a `float64` of some kind.
+template <template <class> class Typed>
+struct ByType {
+  Typed<float> float32;
+  Typed<double> float64;
+
+  template <class T>
+  [[nodiscard]] const Typed<T>& of() const {
+    if constexpr (std::is_same_v<T, float>) {
+      return float32;
+    } else {
+      return float64;
+    }
+  }
+};
+
+struct FormulaKernels : ByType<LossKernels> {};
+
+/// How logits become the loss's input, and class labels its target.
+struct LabelCoding {
+  Output output = Output::linear;
+  double on = 1;   // the target of the label's class
+  double off = 0;  // that of the others
+};
+
+template <class T>
+struct OutputTile {
+  std::int64_t terms;
+  std::int64_t outputs;
+  bool along_outputs;
+  LabelCoding coding;
+  const T* labels;
+  Plane<T> logits, activations, targets;
+  Plane<T> gradient, logits_gradient;
+};
+
+template <class T>
+struct OutputKernels {
+  void (*code_labels)(const OutputTile<T>&);
+  void (*activate)(const OutputTile<T>&);
+  void (*pull_back)(const OutputTile<T>&);
+  /// Takes an element loss's terms as the input, and their gradients as the target.
+  LossKernels<T> sum_outputs;
+};
+
 /// A kernel takes up to this many terms at once, with lanes across terms and along outputs.
 inline constexpr std::int64_t kTermsAcross = 64;
 inline constexpr std::int64_t kTermsAlong = 4;
@@ -95,7 +141,7 @@ struct RowTransposer {
 
 template <class T>
 struct TypedKernels {
-  const LossKernels<T>* losses;         // by LossInfo::index
+  OutputKernels<T> output;
   const RowTransposer<T>* transposers;  // by width - 1
   TileFunction<T> sum_input;
   /// to[i * to_stride + j] = from[j * from_stride + i], for i < rows and j < columns.
@@ -108,24 +154,48 @@ struct HalfConverter {
   void (*narrow)(const float* from, std::uint16_t* to, std::int64_t count);
 };
 
-struct Kernels {
-  TypedKernels<float> float32;
-  TypedKernels<double> float64;
+struct Kernels : ByType<TypedKernels> {
   HalfConverter float16;
   HalfConverter bfloat16;
   LayerKernels layers;
-
-  template <class T>
-  [[nodiscard]] const TypedKernels<T>& of() const {
-    if constexpr (std::is_same_v<T, float>) {
-      return float32;
-    } else {
-      return float64;
-    }
-  }
 };
 
-/// Those of the instruction set that LibTorch itself uses; ATEN_CPU_CAPABILITY overrides it.
+/// An entry for each formula of WithForms<Formulas>.
+using KernelTable = const FormulaKernels*;
+
+// Each namespace is the code under simd/, built with other flags.
+namespace baseline {
+Kernels make_kernels();
+template <class Formulas>
+KernelTable kernel_table();
+}  // namespace baseline
+namespace avx2 {
+Kernels make_kernels();
+template <class Formulas>
+KernelTable kernel_table();
+}  // namespace avx2
+namespace avx512 {
+Kernels make_kernels();
+template <class Formulas>
+KernelTable kernel_table();
+}  // namespace avx512
+
+enum class InstructionSet : std::uint8_t { baseline, avx2, avx512 };
+
+/// The one that LibTorch itself uses; ATEN_CPU_CAPABILITY overrides it.
+LOSSKIT_API InstructionSet instruction_set();
+
 const Kernels& kernels();
+
+template <class Formulas>
+KernelTable kernel_table() {
+#ifdef __x86_64__
+  if (instruction_set() != InstructionSet::baseline) {
+    return instruction_set() == InstructionSet::avx2 ? avx2::kernel_table<Formulas>()
+                                                     : avx512::kernel_table<Formulas>();
+  }
+#endif
+  return baseline::kernel_table<Formulas>();
+}
 
 }  // namespace losskit::cpu

@@ -53,6 +53,11 @@ TilePass& FusedNetwork::pass_of(std::int64_t first_chunk) {
   return *pass;
 }
 
+TilePass& FusedNetwork::only_pass() {
+  passes_.resize(std::max<std::size_t>(passes_.size(), 1));
+  return pass_of(0);
+}
+
 void FusedNetwork::load(std::span<const double> parameters) {
   std::copy(parameters.begin(), parameters.end(), parameters_.begin());
 }
@@ -132,15 +137,23 @@ double FusedNetwork::evaluate(std::span<const double> parameters, std::span<doub
       biases[unit] = mean.gradient_scale * sums[layer.inputs];
     }
   }
-  return mean.value;
+  double penalty = 0;
+  for (const Layout::Layer& layer : layout_.layers) {
+    const std::int64_t end =
+        weight_decay_ > 0 ? layer.parameters + layer.outputs * layer.inputs : 0;
+    for (std::int64_t i = layer.parameters; i < end; ++i) {
+      gradient[i] += weight_decay_ * parameters[i];
+      penalty += parameters[i] * parameters[i];
+    }
+  }
+  return mean.value + weight_decay_ / 2 * penalty;
 }
 
 void FusedNetwork::curvature(std::span<const double> parameters, std::span<double> matrix) {
   load(parameters);
   std::fill(matrix.begin(), matrix.end(), 0.0);
   const cpu::FlushDenormals flush;
-  passes_.resize(std::max<std::size_t>(passes_.size(), 1));
-  TilePass& pass = pass_of(0);
+  TilePass& pass = only_pass();
   for (std::int64_t tile = 0; tile < training_.tiles(); ++tile) {
     pass.forward(parameters_.data(), training_, tile, true);
     pass.add_curvature(matrix.data());
@@ -149,6 +162,37 @@ void FusedNetwork::curvature(std::span<const double> parameters, std::span<doubl
   for (double& entry : matrix) {
     entry *= per_term;
   }
+  for (const Layout::Layer& layer : layout_.layers) {
+    for (std::int64_t i = 0; i < layer.outputs * layer.inputs; ++i) {
+      matrix[(layer.parameters + i) * (layout_.parameters + 1)] += weight_decay_;
+    }
+  }
+}
+
+void FusedNetwork::predict(const PackedRows& rows, float* logits) {
+  TilePass& pass = only_pass();
+  for (std::int64_t tile = 0; tile < rows.tiles(); ++tile) {
+    pass.forward(parameters_.data(), rows, tile, false);
+    const cpu::Head head = pass.head();
+    for (std::int64_t row = 0; row < head.shape.samples; ++row) {
+      for (std::int64_t output = 0; output < head.outputs; ++output) {
+        *logits++ = head.values[output * head.shape.rows + row];
+      }
+    }
+  }
+}
+
+std::vector<float> FusedNetwork::residuals(const PackedRows& rows) {
+  const std::int64_t outputs = layout_.layers.back().outputs;
+  std::vector<float> residuals(rows.samples() * outputs);
+  predict(rows, residuals.data());
+  for (std::int64_t i = 0; i < std::ssize(residuals); ++i) {
+    const std::int64_t row = i / outputs;
+    const PackedRows::Tile tile = rows.tile(row / PackedRows::kTileRows);
+    residuals[i] =
+        tile.targets[i % outputs * tile.shape.rows + row % PackedRows::kTileRows] - residuals[i];
+  }
+  return residuals;
 }
 
 double FusedNetwork::error(const PackedRows& rows, const Scaling& target_scaling) {

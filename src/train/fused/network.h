@@ -26,12 +26,18 @@ class FusedNetwork final : public LeastSquaresObjective {
   double evaluate(std::span<const double> parameters, std::span<double> gradient) override;
   void curvature(std::span<const double> parameters, std::span<double> matrix) override;
 
+  void load(std::span<const double> parameters);
   /// As Score::error, at the parameters last evaluated or loaded.
   double error(const PackedRows& rows, const Scaling& target_scaling);
   /// As Score::loss, likewise.
   double loss(const PackedRows& rows);
-  void load(std::span<const double> parameters);
-  void set_tau(double tau) { loss_.descended.values[0] = tau; }
+  /// Writes the logits [rows, outputs], likewise.
+  void predict(const PackedRows& rows, float* logits);
+  /// Of a regressor, in no particular order, likewise.
+  std::vector<float> residuals(const PackedRows& rows);
+
+  void set_loss(const formula::Spec& descended) { loss_.descended = descended; }
+  void set_weight_decay(double decay) { weight_decay_ = decay; }
 
   /// Throws c10::ValueError unless Levenberg-Marquardt can train this network with this loss.
   static void check_least_squares(const Architecture& architecture, const TrainingLoss& loss);
@@ -49,9 +55,11 @@ class FusedNetwork final : public LeastSquaresObjective {
   cpu::Totals sum_over_tiles(const PackedRows& rows, bool with_gradient, Visit visit);
   MeanLoss mean_loss(const PackedRows& rows, bool with_gradient, double& offset);
   TilePass& pass_of(std::int64_t first_chunk);
+  TilePass& only_pass();
 
   Layout layout_;
   TrainingLoss loss_;
+  double weight_decay_ = 0;
   const PackedRows& training_;
   std::vector<float> parameters_;
   std::vector<std::unique_ptr<TilePass>> passes_;  // per thread, at its first chunk

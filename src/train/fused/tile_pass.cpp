@@ -84,7 +84,7 @@ cpu::Totals TilePass::loss(double offset) {
   const auto [samples, rows] = last.shape;
   const bool by_plane = loss_.term_per_output && samples != rows;
   const bool flat = loss_.term_per_output && !by_plane;
-  const auto evaluate = kernels_.float32.losses[spec.loss->index()].across_terms;
+  const auto evaluate = spec.loss->kernels->float32.across_terms;
   cpu::Tile<float> terms{.terms = flat ? samples * last.outputs : samples,
                          .outputs = loss_.term_per_output ? 1 : last.outputs,
                          .parameters = spec.values,
@@ -138,11 +138,10 @@ void TilePass::fill_jacobian(std::int64_t output, float* jacobian) {
   for (std::int64_t row = 0; row < rows; ++row) {
     root_weight[row] = last.targets[output * rows + row] - last.values[output * rows + row];
   }
-  kernels_.float32.losses[loss_.descended.loss->index()].curves(
-      {.terms = rows,
-       .parameters = loss_.descended.values,
-       .input = {root_weight},
-       .values = root_weight});
+  loss_.descended.loss->kernels->float32.curves({.terms = rows,
+                                                 .parameters = loss_.descended.values,
+                                                 .input = {root_weight},
+                                                 .values = root_weight});
   std::transform(root_weight, root_weight + rows, root_weight,
                  [](float x) { return std::sqrt(x); });
   kernels_.layers.pull_back(last);

@@ -41,6 +41,7 @@ class TilePass {
   void forward(const float* parameters, const PackedRows& rows, std::int64_t tile,
                bool keep_slopes);
 
+  [[nodiscard]] cpu::Head head() const;
   /// As LayerKernels::error. Call it before `loss`, which replaces the logits.
   [[nodiscard]] double error(const double* target_scale) const;
   /// Sums the terms, and leaves their gradient in the logits for `backward`.
@@ -55,7 +56,6 @@ class TilePass {
   [[nodiscard]] float* values_of(std::size_t layer) const;
   [[nodiscard]] float* deltas_of(std::size_t layer) const;
   [[nodiscard]] const float* inputs_of(std::size_t layer) const;
-  [[nodiscard]] cpu::Head head() const;
   void propagate_deltas(std::size_t layer) const;
   void fill_jacobian(std::int64_t output, float* jacobian);
 

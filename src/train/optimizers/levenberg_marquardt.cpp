@@ -64,6 +64,7 @@ bool LevenbergMarquardt::step() {
     relative_damping_ *= kTightening;
   }
   stalled_ = true;
+  relative_damping_ = 1;  // for when the objective changes
   return false;
 }
 

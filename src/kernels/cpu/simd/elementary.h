@@ -50,7 +50,13 @@ inline Vec<double> floor_of_log2(Vec<double> x) {
 
 template <bool kMayBeSubnormal, class T>
 Decomposed<Vec<T>> decompose(Vec<T> x) {
-  const Vec<T> negated = -1 - floor_of_log2(x * (std::numbers::sqrt2 / 2));
+  using std::numbers::sqrt2;
+  Vec<T> negated = -1 - floor_of_log2(x * (sqrt2 / 2));
+  if constexpr (kMayBeSubnormal) {
+    // The product moves towards 1, or it could be flushed to 0.
+    negated =
+        where(x < 1, Vec<T>(0), -1) - floor_of_log2(x * where(x < 1, Vec<T>(sqrt2), sqrt2 / 2));
+  }
   return {-negated, times_power_of_two(x, negated) - 1};
 }
 

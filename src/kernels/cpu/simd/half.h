@@ -77,10 +77,26 @@ struct Float16 {
 /// A tile ahead, so that memory works while that tile's predecessor is computed.
 inline constexpr std::int64_t kPrefetchDistance = 2048;
 
+/// Calls visit(first, count) for each vector, and prefetches `halves` once per cache line.
+template <class Visit>
+void for_each_of_run(const std::uint16_t* halves, std::int64_t size, Visit visit) {
+  constexpr int kLanes = Vec<float>::kLanes;
+  constexpr int kLine = 32;
+  std::int64_t first = 0;
+  for (; first + kLine <= size; first += kLine) {
+    __builtin_prefetch(halves + first + kPrefetchDistance, 0, 2);
+#pragma GCC unroll 8
+    for (int within = 0; within < kLine; within += kLanes) {
+      visit(first + within, kLanes);
+    }
+  }
+  for_each_vector<float>(size - first,
+                         [&](std::int64_t rest, int count) { visit(first + rest, count); });
+}
+
 template <class Half>
 [[gnu::flatten]] void widen_run(const std::uint16_t* from, float* to, std::int64_t size) {
-  for_each_vector<float>(size, [&](std::int64_t first, int count) {
-    __builtin_prefetch(from + first + kPrefetchDistance);
+  for_each_of_run(from, size, [&](std::int64_t first, int count) {
     Halves halves{};
     std::memcpy(&halves, from + first, count * sizeof(*from));
     Half::widen(halves).store(to + first, count);
@@ -89,8 +105,7 @@ template <class Half>
 
 template <class Half>
 [[gnu::flatten]] void narrow_run(const float* from, std::uint16_t* to, std::int64_t size) {
-  for_each_vector<float>(size, [&](std::int64_t first, int count) {
-    __builtin_prefetch(to + first + kPrefetchDistance);
+  for_each_of_run(to, size, [&](std::int64_t first, int count) {
     const Halves halves = Half::narrow(Vec<float>::load(from + first, count));
     std::memcpy(to + first, &halves, count * sizeof(*to));
   });

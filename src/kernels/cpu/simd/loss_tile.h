@@ -9,6 +9,7 @@
 #include "kernels/cpu/simd/vec.h"
 #include "kernels/cpu/tile.h"
 #include "losskit/formula/evaluate.h"
+#include "losskit/formula/forms.h"
 
 namespace losskit::cpu::LOSSKIT_ISA {
 
@@ -46,9 +47,12 @@ class TileEvaluator {
     const Number counted = kPlain ? 1 : row.once_per_term(weight);
     const auto term = evaluate(row, counted);
     if constexpr (formula::RejectsInputs<Formula>) {
-      const Number rejects = row.sum(
-          [](Number y, Number t, Number) { return where(Formula::rejects(y, t), Number(1), 0); });
-      rejected_ = rejected_ + sum_of_parts(where(counted == 0, 0, rejects));
+      // The pass that took the value has checked the inputs.
+      if (kPlain || tile_.wants_value) {
+        const Number rejects = row.sum(
+            [](Number y, Number t, Number) { return where(Formula::rejects(y, t), Number(1), 0); });
+        rejected_ = rejected_ + sum_of_parts(where(counted == 0, 0, rejects));
+      }
     }
     if constexpr (kPlain) {
       value_.add(sum_of_parts(term.value));
@@ -94,7 +98,7 @@ class TileEvaluator {
       });
       return formula::as_row_term(term);
     } else {
-      return formula::evaluate_row<Formula>(row, parameters_);
+      return formula::evaluate_row<Formula>(row, parameters_, tile_.wants_value);
     }
   }
 
@@ -211,6 +215,15 @@ constexpr LossKernels<T> make_loss_kernels() {
     kernels.curves = evaluate_curves<Formula, T>;
   }
   return kernels;
+}
+
+template <class Formulas>
+KernelTable kernel_table() {
+  static constexpr auto kTable = formula::WithForms<Formulas>::map([]<class Formula>() {
+    return FormulaKernels{
+        {make_loss_kernels<Formula, float>(), make_loss_kernels<Formula, double>()}};
+  });
+  return kTable.data();
 }
 
 }  // namespace losskit::cpu::LOSSKIT_ISA

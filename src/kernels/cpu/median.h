@@ -1,0 +1,21 @@
+#pragma once
+
+#include <span>
+
+namespace losskit::cpu {
+
+/// 1.4826 times the median absolute deviation, from the median or from 0. It is always positive,
+/// or NaN if a value is. Changes the values.
+template <class T>
+double robust_scale(std::span<T> values, bool centred);
+
+/// Of one or more values, none NaN. With an even number it is the mean of the middle two. May
+/// reorder them.
+template <class T>
+double median(std::span<T> values);
+
+/// These turn a median and a mean absolute deviation into a Gaussian's standard deviation.
+inline constexpr double kPerMedianDeviation = 1.4826;
+inline constexpr double kPerMeanDeviation = 1.2533;
+
+}  // namespace losskit::cpu

@@ -1,0 +1,41 @@
+#include "study/held_out_scores.h"
+
+#include <ATen/TensorOperators.h>
+#include <ATen/ops/logspace.h>
+#include <ATen/ops/tensor.h>
+
+#include <cmath>
+
+#include "losskit/classification.h"
+#include "ops/output_layer.h"
+
+namespace losskit::studies {
+
+ClassScore score_logits(const at::Tensor& logits, const at::Tensor& labels) {
+  const at::Tensor factors = at::logspace(-2, 3, 11, 2, at::kFloat);
+  const at::Tensor wrong_rates =
+      at::tensor({0.002F, 0.01F, 0.03F, 0.1F, 0.2F, 0.3F, 0.45F, 0.6F, 0.8F}).view({-1, 1, 1});
+  const auto classes = static_cast<double>(ops::count_classes(logits.size(1)));
+
+  // As [factor, class, row], which classification_loss takes.
+  const at::Tensor sharpened = factors.view({-1, 1, 1}) * logits.t().contiguous();
+  const at::Tensor surprise =
+      classification_loss(sharpened, labels.expand({factors.size(0), -1}), "ce",
+                          {.output = logits.size(1) == 1 ? Output::sigmoid : Output::softmax,
+                           .reduction = Reduction::none});
+  const at::Tensor likelihood =
+      (1 - wrong_rates) * (-surprise.view({factors.size(0), -1})).exp() + wrong_rates / classes;
+  const auto [score, place] = (-likelihood.log().mean(2)).amin(0).min(0);
+  return {std::isnan(score.item<double>()) ? HUGE_VAL : score.item<double>(),
+          (ops::favoured_class(logits) != labels).to(at::kDouble).mean().item<double>(),
+          factors[place].item<double>()};
+}
+
+double score_residuals(const at::Tensor& residuals, double deviation) {
+  constexpr double kCutOff = 6;
+  const auto mean_square =
+      residuals.abs().clamp_max(kCutOff * deviation).square().mean().item<double>();
+  return std::isnan(mean_square) ? HUGE_VAL : std::sqrt(mean_square);
+}
+
+}  // namespace losskit::studies

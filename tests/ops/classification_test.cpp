@@ -1,0 +1,174 @@
+// classification_loss, against torch and against the same loss taken step by step.
+#include "support/every_loss.h"
+
+namespace losskit::test {
+namespace {
+
+using torch::autograd::grad;
+
+/// The value, and the gradient for an incoming one that varies.
+std::vector<Tensor> with_gradient(const Tensor& value, const Tensor& logits,
+                                  bool create_graph = false) {
+  const Tensor upstream = torch::arange(value.numel(), value.options()).view_as(value) % 3 + 0.5;
+  return {value, grad({value}, {logits}, {upstream}, true, create_graph)[0]};
+}
+
+testing::AssertionResult agree(const std::vector<Tensor>& a, const std::vector<Tensor>& b,
+                               double tolerance) {
+  const auto value = close(a[0], b[0], tolerance, tolerance);
+  return value ? close(a[1], b[1], tolerance, tolerance * (1e-3 + number(b[1].abs().max())))
+               : value;
+}
+
+const std::vector<std::vector<std::int64_t>> kShapes{
+    {70, 2}, {131, 7}, {9, 40}, {5, 300}, {3, 4, 5, 17}};
+
+Tensor random_labels(std::vector<std::int64_t> shape) {
+  const std::int64_t classes = std::max<std::int64_t>(shape[1], 2);
+  shape.erase(shape.begin() + 1);
+  return torch::randint(classes, shape, torch::kLong);
+}
+
+TEST(ClassificationLoss, HasEveryOptionOfTorchsCrossEntropy) {
+  torch::manual_seed(0);
+  for (const auto& shape : kShapes) {
+    const Tensor logits = leaf(3 * torch::randn(shape, torch::kDouble));
+    const Tensor labels = random_labels(shape);
+    const Tensor ignoring = labels.masked_fill(torch::rand(labels.sizes()) < 0.3, -100);
+    for (const Tensor& target : {labels, ignoring, torch::rand(shape, torch::kDouble)}) {
+      for (const Tensor& weight : {Tensor(), torch::rand(shape[1], torch::kDouble)}) {
+        for (const double smoothing : {0.0, 0.2}) {
+          for (const auto& [ours, theirs] : {std::pair(Reduction::none, at::Reduction::None),
+                                             {Reduction::sum, at::Reduction::Sum},
+                                             {Reduction::mean, at::Reduction::Mean}}) {
+            SCOPED_TRACE(c10::str(logits.sizes(), target.scalar_type(), weight.defined(), " ",
+                                  smoothing, " ", theirs));
+            const Tensor value = classification_loss(
+                logits, target, "ce",
+                {.reduction = ours, .weight = weight, .label_smoothing = smoothing});
+            const Tensor wanted =
+                torch::cross_entropy_loss(logits, target, weight, theirs, -100, smoothing);
+            ASSERT_TRUE(agree(with_gradient(value, logits), with_gradient(wanted, logits), 1e-11));
+          }
+        }
+      }
+    }
+  }
+}
+
+TEST_P(EveryLoss, FromLogitsEqualsActivatingAndCodingFirst) {
+  for (const Output output : {Output::softmax, Output::sigmoid, Output::tanh}) {
+    if (takes_probabilities() && output != (per_sample() ? Output::softmax : Output::sigmoid)) {
+      continue;
+    }
+    for (const auto& shape : kShapes) {
+      // Wide sigmoid and tanh layers start near their targets, or an exponential would overflow.
+      const bool saturated = shape[1] > 10 && output != Output::softmax;
+      const Tensor logits = leaf(torch::randn(shape, torch::kDouble) - (saturated ? 4 : 0));
+      const Tensor labels = random_labels(shape);
+      const Tensor weight = torch::rand(shape[1], torch::kDouble);
+      const Tensor per_row = weight.index({labels}) * (labels != 1);
+      for (const double smoothing : {0.0, 0.1}) {
+        if (smoothing > 0 && info().name == "categorical_cross_entropy") {
+          continue;  // as "ce", which weighs the smoothing as torch does
+        }
+        const Tensor hot = torch::one_hot(labels, shape[1]).movedim(-1, 1).to(torch::kDouble);
+        const Tensor p = hot * (1 - smoothing) + smoothing / static_cast<double>(shape[1]);
+        const Tensor y = output == Output::softmax ? logits.softmax(1)
+                         : output == Output::tanh  ? logits.tanh()
+                                                   : logits.sigmoid();
+        for (const Reduction reduction : reductions()) {
+          SCOPED_TRACE(
+              c10::str(logits.sizes(), " ", int(output), " ", smoothing, " ", int(reduction)));
+          const auto wanted =
+              with_gradient(call(y, output == Output::tanh ? 2 * p - 1 : p,
+                                 {.weight = by_row(per_row),
+                                  .reduction = reduction,
+                                  .dim = per_sample() ? std::optional(1) : std::nullopt}),
+                            logits);
+          const ClassificationOptions options{output, reduction, weight, 1, smoothing};
+          const Tensor value = classification_loss(logits, labels, spec(), options);
+          ASSERT_TRUE(agree(with_gradient(value, logits), wanted, 1e-9));
+          ASSERT_TRUE(agree(with_gradient(value, logits, /*create_graph=*/true), wanted, 1e-9));
+          const Tensor narrow = leaf(logits.to(torch::kFloat));
+          ASSERT_TRUE(
+              agree(with_gradient(classification_loss(narrow, labels, spec(), options), narrow),
+                    wanted, 1e-4));
+        }
+      }
+    }
+  }
+}
+
+TEST_P(EveryLoss, AnIgnoredLabelHidesItsLogits) {
+  const Output output = takes_probabilities() && !per_sample() ? Output::sigmoid : Output::softmax;
+  const Tensor clean = leaf(torch::randn({1, 3}, torch::kDouble));
+  const Tensor logits = leaf(torch::cat({clean, doubles({{kNan, kInf, 0.}})}));
+  const auto wanted =
+      with_gradient(classification_loss(clean, torch::tensor({2}), spec(), {output}), clean);
+  for (const bool create_graph : {false, true}) {
+    const auto actual =
+        with_gradient(classification_loss(logits, torch::tensor({2, -100}), spec(), {output}),
+                      logits, create_graph);
+    EXPECT_TRUE(agree({actual[0], actual[1].slice(0, 0, 1)}, wanted, 1e-12));
+    EXPECT_TRUE(all_zero(actual[1][1]));
+    const auto none =
+        with_gradient(classification_loss(logits, torch::tensor({-100, -100}), spec(), {output}),
+                      logits, create_graph);
+    EXPECT_TRUE(all_zero(none[0]) && all_zero(none[1]));
+  }
+  EXPECT_TRUE(
+      std::isnan(number(classification_loss(logits, torch::tensor({2, 2}), spec(), {output}))));
+}
+
+TEST(ClassificationLoss, CrossEntropyAgreesWithTorch) {
+  torch::manual_seed(0);
+  const Tensor logits = 3 * torch::randn({9, 4}, torch::kDouble);
+  const Tensor labels = torch::arange(9) % 4;
+  const Tensor one_hot = torch::one_hot(labels).to(torch::kDouble);
+  EXPECT_TRUE(
+      close(classification_loss(logits, labels), torch::cross_entropy_loss(logits, labels)));
+  EXPECT_TRUE(close(classification_loss(logits, labels, "ce", {.output = Output::sigmoid}),
+                    torch::binary_cross_entropy_with_logits(logits, one_hot)));
+  EXPECT_TRUE(close(classification_loss(logits, labels, "ce", {.output = Output::tanh}),
+                    torch::binary_cross_entropy((1 + logits.tanh()) / 2, one_hot), 1e-6));
+  EXPECT_TRUE(close(classification_loss(logits, labels, "exp:tau=-2", {.output = Output::tanh}),
+                    exp_loss(logits.tanh(), 2 * one_hot - 1, -2)));
+}
+
+TEST(ClassificationLoss, SurvivesExtremeLogitsAndEmptyBatches) {
+  const Tensor masked = leaf(doubles({{0., -kInf, 0.}}));
+  const Tensor value = classification_loss(masked, torch::tensor({0}));
+  EXPECT_NEAR(number(value), std::log(2), 1e-12);
+  EXPECT_TRUE(close(grad({value}, {masked})[0], doubles({{-0.5, 0., 0.5}})));
+
+  const Tensor wrong = leaf(torch::tensor({{30.F}}));
+  classification_loss(wrong, torch::tensor({0}), "binary_cross_entropy",
+                      {.output = Output::sigmoid})
+      .backward();
+  EXPECT_FLOAT_EQ(wrong.grad().item<float>(), 1);
+  EXPECT_EQ(number(classification_loss(torch::empty({0, 3}), torch::empty(0, torch::kLong))), 0);
+}
+
+TEST(ClassificationLoss, NamesWhatIsWrong) {
+  const Tensor logits = torch::zeros({2, 3});
+  const Tensor labels = torch::tensor({0, 1});
+  EXPECT_TRUE(
+      fails_naming({"row 1", "is 3", "0 to 2"}, [&] { classification_loss(logits, 3 * labels); }));
+  EXPECT_TRUE(
+      fails_naming({"[2, 3]", "[1]"}, [&] { classification_loss(logits, labels.slice(0, 1)); }));
+  EXPECT_TRUE(fails_naming({"softmax", "'ce'"},
+                           [&] { classification_loss(logits, labels, "binary_cross_entropy"); }));
+}
+
+TEST(ClassificationLoss, ActivatesHalfTypesInFloat32) {
+  const Tensor logit = leaf(torch::tensor({{4.F}}).to(torch::kBFloat16));
+  const Tensor value =
+      classification_loss(logit, torch::tensor({0}), "mse", {.output = Output::tanh});
+  EXPECT_EQ(value.scalar_type(), torch::kBFloat16);
+  EXPECT_NEAR(number(grad({value}, {logit})[0]), 2 * (std::tanh(4) + 1) / std::pow(std::cosh(4), 2),
+              1e-4);
+}
+
+}  // namespace
+}  // namespace losskit::test
