@@ -24,5 +24,5 @@ target_link_libraries(run_script PRIVATE losskit::losskit)
 
 add_test(NAME python COMMAND "${losskit_python}" -m pytest -q -p no:cacheprovider tests/python
          WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}")
-set_tests_properties(python PROPERTIES FIXTURES_REQUIRED demo_model ENVIRONMENT
-  "PYTHONPATH=${PROJECT_BINARY_DIR}/python:${python_packages};LOSSKIT_RUN_SCRIPT=$<TARGET_FILE:run_script>;LOSSKIT_DEMO_MODEL=${demo_model}")
+set_tests_properties(python PROPERTIES FIXTURES_REQUIRED "demo_model;custom_loss" ENVIRONMENT
+  "PYTHONPATH=${PROJECT_BINARY_DIR}/python:${python_packages};LOSSKIT_BUILD=${PROJECT_BINARY_DIR}")

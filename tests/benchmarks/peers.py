@@ -66,6 +66,25 @@ def log_exp(y, t, reduce, tau):
     return tau * (torch.logsumexp(exponents + reduce.weight.log(), 0) - reduce.weight.sum().log())
 
 
+def tukey(y, t, reduce, c=4.6851):
+    w = (1 - ((t - y) / c).square()).clamp_min(0)
+    return c * c / 6 * reduce(1 - w * w * w)
+
+
+def welsch(y, t, reduce, c=2.9846):
+    return c * c / 2 * reduce(1 - (-((t - y) / c).square()).exp())
+
+
+def log_cosh(y, t, reduce):
+    size = (t - y).abs()
+    return reduce(size + (-2 * size).exp().log1p() - math.log(2))
+
+
+def barron(y, t, reduce, alpha):
+    b = abs(alpha - 2)
+    return b / alpha * reduce(((t - y).square() / b + 1).pow(alpha / 2) - 1)
+
+
 def zedm(y, t, reduce, h):
     return -h * h * reduce((squared_norm(y, t) / (-2 * h * h)).exp())
 
@@ -90,6 +109,13 @@ FORMULAS = {
     "fair": fair,
     "cauchy": cauchy,
     "geman_mcclure": geman_mcclure,
+    "welsch": welsch,
+    "tukey": tukey,
+    "charbonnier": lambda y, t, reduce: reduce(((t - y).square() + 1).sqrt() - 1),
+    "log_cosh": log_cosh,
+    "barron": barron,
+    "gce": lambda y, t, reduce: reduce.rows(t * (1 - y.pow(0.7))) / 0.7,
+    "sce": lambda y, t, reduce: -reduce.rows(0.1 * t * y.log() + y * t.log().clamp_min(-4)),
     "lmls": lambda y, t, reduce: reduce((0.5 * (t - y).square()).log1p()),
 }
 
@@ -98,6 +124,8 @@ def arguments(name, outputs):
     """τ and h grow with the number of outputs, as they must in use."""
     if name in ("exp", "log_exp"):
         return (float(outputs),)
+    if name == "barron":
+        return (0.5,)  # an α that is none of the simpler losses
     return (math.sqrt(outputs),) if name == "zedm" else ()
 
 
@@ -124,11 +152,11 @@ def takes(name, keyword):
 
 
 def has_term_per_sample(name):
-    return name in ("categorical_cross_entropy", "zedm", "smf", "exp", "log_exp")
+    return name in ("categorical_cross_entropy", "zedm", "smf", "exp", "log_exp", "gce", "sce")
 
 
 def takes_probabilities(name):
-    return name.endswith("cross_entropy")
+    return name.endswith("cross_entropy") or name in ("gce", "sce")
 
 
 def module_class(name):

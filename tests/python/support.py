@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -9,6 +10,7 @@ from peers import arguments, listed_losses, module_class, peer
 import losskit
 
 ROOT = Path(__file__).parents[2]
+BUILT = Path(os.environ.get("LOSSKIT_BUILD", ROOT / "build")) / "tests"
 OUTPUTS = 3
 
 every_loss = pytest.mark.parametrize("name", listed_losses())

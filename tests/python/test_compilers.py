@@ -1,13 +1,21 @@
 """Every loss under torch.compile, torch.export and TorchScript."""
 
 import io
-import os
 import subprocess
 
 import pytest
 import torch
 from peers import has_term_per_sample, listed_losses
-from support import assert_agrees, every_loss, function, module, pair, reference, with_gradient
+from support import (
+    BUILT,
+    assert_agrees,
+    every_loss,
+    function,
+    module,
+    pair,
+    reference,
+    with_gradient,
+)
 from torch._dynamo.testing import CompileCounterWithBackend
 from torch.testing import assert_close
 
@@ -99,7 +107,7 @@ def test_a_cpp_program_runs_every_scripted_loss(tmp_path):
         torch.jit.script(criterion).save(paths[-1])
         value, gradient = with_gradient(reference(name), y, t)
         expected += [value.item(), gradient.norm().item()]
-    printed = subprocess.check_output([os.environ["LOSSKIT_RUN_SCRIPT"], *paths], text=True)
+    printed = subprocess.check_output([BUILT / "run_script", *paths], text=True)
     assert list(map(float, printed.split())) == pytest.approx(expected, rel=1e-12)
 
 

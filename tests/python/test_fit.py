@@ -150,3 +150,23 @@ def test_the_plain_module_runs_in_onnx_runtime(tmp_path):
     torch.onnx.export(model.to_module(), (X,), tmp_path / "model.onnx", dynamic_shapes=(rows,))
     session = runtime.InferenceSession(tmp_path / "model.onnx")
     assert_close(session.run(None, {"features": X[:9].numpy()})[0], model(X[:9].numpy()))
+
+
+def test_the_defaults_choose_a_loss_and_mark_outliers():
+    X, y = curve()
+    wrong = np.arange(len(y)) % 7 == 0
+    model = losskit.fit(X, y + np.random.default_rng(0).normal(0, 1, len(y)) + 1000 * wrong)
+    assert np.abs(model.predict(X) - y).mean() < 1
+    assert model.report["loss"] == model.report["candidates"][0]["loss"] != "l2"
+    assert ((model.report["row_weights"] < 0.1) == wrong).all()
+
+
+def test_a_named_loss_is_tuned_unless_training_is_set_by_hand():
+    X, y = blobs()
+    assert [each["loss"] for each in losskit.fit(X, y, "gce").report["candidates"]] == ["gce:q=0.7"]
+    report = losskit.fit(X, y, "gce", epochs=7).report
+    assert (report["candidates"], report["weight_decay"], len(report["training_loss"])) == (
+        [],
+        0,
+        7,
+    )

@@ -10,6 +10,7 @@ import losskit
 
 ENDLESS = {
     "fit": lambda **more: losskit.fit(*blobs(), "mse", [64], epochs=10**8, **more),
+    "auto": lambda **more: losskit.fit(*blobs(), epochs=10**8, **more),
     "study": lambda **more: losskit.study(*blobs(), ["mse"], [256], repeats=20_000, **more),
 }
 
@@ -22,6 +23,8 @@ def test_another_thread_runs_and_ctrl_c_stops(call):
         started.wait()
         signal.raise_signal(signal.SIGINT)
 
+    # A shell starts a background job with Ctrl-C ignored.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     threading.Thread(target=press_ctrl_c).start()
     with pytest.raises(KeyboardInterrupt):
         ENDLESS[call](progress=lambda fraction: fraction > 0 and started.set())

@@ -1,10 +1,9 @@
 """The Python example, and exported models in a Python that has not loaded losskit."""
 
-import os
 import re
 
 import pytest
-from support import ROOT, python
+from support import BUILT, ROOT, python
 
 SERVE = """
 import sys, numpy as np, torch
@@ -27,9 +26,7 @@ def test_the_example_trains():
     assert float(re.search(r"test error: ([\d.]+)%", output)[1]) < 6
 
 
-@pytest.mark.parametrize(
-    "model", [os.environ["LOSSKIT_DEMO_MODEL"], ROOT / "tests/model/samples/format_1.pt"]
-)
+@pytest.mark.parametrize("model", [BUILT / "thyroid.pt", ROOT / "tests/model/samples/format_1.pt"])
 @pytest.mark.torchscript
 def test_stock_pytorch_serves_the_model(model):
     output = python("-c", SERVE, model, ROOT / "examples/data/new_thyroid.csv")
@@ -37,3 +34,26 @@ def test_stock_pytorch_serves_the_model(model):
     assert float(accuracy) > 0.95
     assert "[N, 5], but got [215, 4]" in wrong_width
     assert "row 0, column 0" in not_finite
+
+
+def test_a_users_own_loss_is_an_op_and_trains():
+    program = """
+import sys, torch, losskit
+torch.ops.load_library(sys.argv[1])
+y, t = torch.randn(2, 9, 3, dtype=torch.float64, requires_grad=True)
+loss = torch.ops.mine.soft_cap_loss
+torch.testing.assert_close(loss(y, t, c=3), (9 - 27 / (9 + (t - y) ** 2).sqrt()).mean())
+assert "SoftCap" in loss(y, t).grad_fn.name()
+assert torch.autograd.gradcheck(loss, (y, t)) and torch.autograd.gradgradcheck(loss, (y, t))
+torch.library.opcheck(loss.default, (y, t))
+print(losskit.fit(y, t, "mine.soft_cap").report["loss"])
+"""
+    assert python("-c", program, BUILT / "custom_loss/libmine.so").strip() == "mine.soft_cap:c=2"
+
+
+def test_robust_losses_beat_cross_entropy_on_noisy_digits():
+    pytest.importorskip("sklearn")
+    printed = python(ROOT / "examples/noisy_digits.py")
+    plain, *robust = map(float, re.findall(r"([\d.]+)%", printed))
+    assert len(robust) == 2
+    assert max(robust) < 0.75 * plain

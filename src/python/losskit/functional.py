@@ -13,7 +13,11 @@ parameters
     ``"none"``, ``"sum"``, ``"mean"`` (with weights, the sum over the sum of the weights) or
     ``"batchmean"`` (the sum over the size of dimension 0).
 ``dim``
-    The axis of a sample's outputs.
+    The axis of a sample's outputs. A function of one residual is then applied to the norm of each
+    sample's residuals.
+``auto_scale``
+    Multiplies ``c``, ``delta`` or ``scale`` by the `mad_scale` of this batch's residuals, taken
+    from 0, so that the default constants suit any units.
 ``shifted``
     Subtracts the value at a perfect fit, so that the loss is non-negative and keeps its digits.
 """
@@ -39,16 +43,21 @@ def _real(parameter: Real) -> Tensor:
 
 
 def mse_loss(
-    input: Tensor, target: Tensor, weight: Tensor | None = None, reduction: str = "mean"
+    input: Tensor,
+    target: Tensor,
+    weight: Tensor | None = None,
+    reduction: str = "mean",
+    dim: int | None = None,
 ) -> Tensor:
     """Squared error.
 
     Each element has the term ``r²``, with ``r = target - input``. ``input``, ``target`` and the
-    terms have one shape.
+    terms have one shape. With ``dim``, ``r`` is the norm along that axis, which the terms then
+    lack.
 
     Source: Silva, Marques de Sá and Alexandre (2008), eq. 1 (with ``"batchmean"``), 13 and 16.
     """
-    return ops.mse_loss(input, target, weight=weight, reduction=reduction)
+    return ops.mse_loss(input, target, weight=weight, reduction=reduction, dim=dim)
 
 
 def categorical_cross_entropy_loss(
@@ -139,12 +148,14 @@ def moller_loss(
     beta: Real = 0.0,
     weight: Tensor | None = None,
     reduction: str = "mean",
+    dim: int | None = None,
     shifted: bool = False,
 ) -> Tensor:
     """Møller's exponential error.
 
     Each element has the term ``½ exp(α(r² - β²))``, with ``r = target - input``. ``input``,
-    ``target`` and the terms have one shape.
+    ``target`` and the terms have one shape. With ``dim``, ``r`` is the norm along that axis, which
+    the terms then lack.
 
     Source: Silva, Marques de Sá and Alexandre (2008), eq. 24 and 27.
 
@@ -159,6 +170,7 @@ def moller_loss(
         _real(beta),
         weight=weight,
         reduction=reduction,
+        dim=dim,
         shifted=shifted,
     )
 
@@ -208,29 +220,39 @@ def log_exp_loss(
 
 
 def l2_loss(
-    input: Tensor, target: Tensor, weight: Tensor | None = None, reduction: str = "mean"
+    input: Tensor,
+    target: Tensor,
+    weight: Tensor | None = None,
+    reduction: str = "mean",
+    dim: int | None = None,
 ) -> Tensor:
     """Half the squared error.
 
     Each element has the term ``r²/2``, with ``r = target - input``. ``input``, ``target`` and the
-    terms have one shape.
+    terms have one shape. With ``dim``, ``r`` is the norm along that axis, which the terms then
+    lack.
 
     Source: Zahra, Essai and Abd Ellah, table 1.
     """
-    return ops.l2_loss(input, target, weight=weight, reduction=reduction)
+    return ops.l2_loss(input, target, weight=weight, reduction=reduction, dim=dim)
 
 
 def l1_loss(
-    input: Tensor, target: Tensor, weight: Tensor | None = None, reduction: str = "mean"
+    input: Tensor,
+    target: Tensor,
+    weight: Tensor | None = None,
+    reduction: str = "mean",
+    dim: int | None = None,
 ) -> Tensor:
     """Absolute error.
 
     Each element has the term ``|r|``, with ``r = target - input``. ``input``, ``target`` and the
-    terms have one shape.
+    terms have one shape. With ``dim``, ``r`` is the norm along that axis, which the terms then
+    lack.
 
     Source: Zahra, Essai and Abd Ellah, table 1.
     """
-    return ops.l1_loss(input, target, weight=weight, reduction=reduction)
+    return ops.l1_loss(input, target, weight=weight, reduction=reduction, dim=dim)
 
 
 def fair_loss(
@@ -239,18 +261,23 @@ def fair_loss(
     c: Real = 1.3998,
     weight: Tensor | None = None,
     reduction: str = "mean",
+    dim: int | None = None,
+    auto_scale: bool = False,
 ) -> Tensor:
     """A smooth, convex passage from quadratic to linear.
 
     Each element has the term ``c²(|r|/c - log(1 + |r|/c))``, with ``r = target - input``.
-    ``input``, ``target`` and the terms have one shape.
+    ``input``, ``target`` and the terms have one shape. With ``dim``, ``r`` is the norm along that
+    axis, which the terms then lack.
 
     Source: Zahra, Essai and Abd Ellah, table 1.
 
     Args:
         c: The residual at which the loss leaves the parabola. Positive.
     """
-    return ops.fair_loss(input, target, _real(c), weight=weight, reduction=reduction)
+    return ops.fair_loss(
+        input, target, _real(c), weight=weight, reduction=reduction, dim=dim, auto_scale=auto_scale
+    )
 
 
 def huber_loss(
@@ -259,18 +286,29 @@ def huber_loss(
     delta: Real = 1.0,
     weight: Tensor | None = None,
     reduction: str = "mean",
+    dim: int | None = None,
+    auto_scale: bool = False,
 ) -> Tensor:
     """Quadratic near zero and linear beyond δ.
 
     Each element has the term ``r²/2 up to δ, then δ(|r| - δ/2)``, with ``r = target - input``.
-    ``input``, ``target`` and the terms have one shape.
+    ``input``, ``target`` and the terms have one shape. With ``dim``, ``r`` is the norm along that
+    axis, which the terms then lack.
 
     Source: Zahra, Essai and Abd Ellah, table 1.
 
     Args:
         delta: The residual at which the loss leaves the parabola. Positive.
     """
-    return ops.huber_loss(input, target, _real(delta), weight=weight, reduction=reduction)
+    return ops.huber_loss(
+        input,
+        target,
+        _real(delta),
+        weight=weight,
+        reduction=reduction,
+        dim=dim,
+        auto_scale=auto_scale,
+    )
 
 
 def cauchy_loss(
@@ -279,18 +317,23 @@ def cauchy_loss(
     c: Real = 2.3849,
     weight: Tensor | None = None,
     reduction: str = "mean",
+    dim: int | None = None,
+    auto_scale: bool = False,
 ) -> Tensor:
     """Logarithmic growth: a residual's influence falls beyond c.
 
     Each element has the term ``(c²/2) log(1 + (r/c)²)``, with ``r = target - input``. ``input``,
-    ``target`` and the terms have one shape.
+    ``target`` and the terms have one shape. With ``dim``, ``r`` is the norm along that axis, which
+    the terms then lack.
 
     Source: Zahra, Essai and Abd Ellah, table 1.
 
     Args:
         c: The residual at which the loss leaves the parabola. Positive.
     """
-    return ops.cauchy_loss(input, target, _real(c), weight=weight, reduction=reduction)
+    return ops.cauchy_loss(
+        input, target, _real(c), weight=weight, reduction=reduction, dim=dim, auto_scale=auto_scale
+    )
 
 
 def geman_mcclure_loss(
@@ -299,31 +342,217 @@ def geman_mcclure_loss(
     c: Real = 1.0,
     weight: Tensor | None = None,
     reduction: str = "mean",
+    dim: int | None = None,
+    auto_scale: bool = False,
 ) -> Tensor:
     """Bounded: a gross outlier has no influence.
 
     Each element has the term ``(r²/2)/(1 + (r/c)²)``, with ``r = target - input``. ``input``,
-    ``target`` and the terms have one shape.
+    ``target`` and the terms have one shape. With ``dim``, ``r`` is the norm along that axis, which
+    the terms then lack.
 
     Source: Zahra, Essai and Abd Ellah, table 1, at ``c=1``.
 
     Args:
         c: The residual at which the loss leaves the parabola. Positive.
     """
-    return ops.geman_mcclure_loss(input, target, _real(c), weight=weight, reduction=reduction)
+    return ops.geman_mcclure_loss(
+        input, target, _real(c), weight=weight, reduction=reduction, dim=dim, auto_scale=auto_scale
+    )
 
 
 def lmls_loss(
-    input: Tensor, target: Tensor, weight: Tensor | None = None, reduction: str = "mean"
+    input: Tensor,
+    target: Tensor,
+    weight: Tensor | None = None,
+    reduction: str = "mean",
+    dim: int | None = None,
 ) -> Tensor:
     """Least mean log squares.
 
     Each element has the term ``log(1 + r²/2)``, with ``r = target - input``. ``input``, ``target``
-    and the terms have one shape.
+    and the terms have one shape. With ``dim``, ``r`` is the norm along that axis, which the terms
+    then lack.
 
     Source: Zahra, Essai and Abd Ellah, table 1.
     """
-    return ops.lmls_loss(input, target, weight=weight, reduction=reduction)
+    return ops.lmls_loss(input, target, weight=weight, reduction=reduction, dim=dim)
+
+
+def welsch_loss(
+    input: Tensor,
+    target: Tensor,
+    c: Real = 2.9846,
+    weight: Tensor | None = None,
+    reduction: str = "mean",
+    dim: int | None = None,
+    auto_scale: bool = False,
+) -> Tensor:
+    """Bounded, with a Gaussian weight.
+
+    Each element has the term ``(c²/2)(1 - exp(-(r/c)²))``, with ``r = target - input``. ``input``,
+    ``target`` and the terms have one shape. With ``dim``, ``r`` is the norm along that axis, which
+    the terms then lack.
+
+    Source: Dennis and Welsch (1978).
+
+    Args:
+        c: The residual at which the loss leaves the parabola. Positive.
+    """
+    return ops.welsch_loss(
+        input, target, _real(c), weight=weight, reduction=reduction, dim=dim, auto_scale=auto_scale
+    )
+
+
+def tukey_loss(
+    input: Tensor,
+    target: Tensor,
+    c: Real = 4.6851,
+    weight: Tensor | None = None,
+    reduction: str = "mean",
+    dim: int | None = None,
+    auto_scale: bool = False,
+) -> Tensor:
+    """The biweight: a residual beyond c has no influence at all.
+
+    Each element has the term ``(c²/6)(1 - (1 - (r/c)²)³) up to c, then c²/6``, with ``r = target -
+    input``. ``input``, ``target`` and the terms have one shape. With ``dim``, ``r`` is the norm
+    along that axis, which the terms then lack.
+
+    Source: Beaton and Tukey (1974).
+
+    Args:
+        c: The residual at which the loss leaves the parabola. Positive.
+    """
+    return ops.tukey_loss(
+        input, target, _real(c), weight=weight, reduction=reduction, dim=dim, auto_scale=auto_scale
+    )
+
+
+def charbonnier_loss(
+    input: Tensor,
+    target: Tensor,
+    c: Real = 1.0,
+    weight: Tensor | None = None,
+    reduction: str = "mean",
+    dim: int | None = None,
+    auto_scale: bool = False,
+) -> Tensor:
+    """A smooth L1, also called pseudo-Huber.
+
+    Each element has the term ``c²(√(1 + (r/c)²) - 1)``, with ``r = target - input``. ``input``,
+    ``target`` and the terms have one shape. With ``dim``, ``r`` is the norm along that axis, which
+    the terms then lack.
+
+    Source: Charbonnier et al. (1994).
+
+    Args:
+        c: The residual at which the loss leaves the parabola. Positive.
+    """
+    return ops.charbonnier_loss(
+        input, target, _real(c), weight=weight, reduction=reduction, dim=dim, auto_scale=auto_scale
+    )
+
+
+def log_cosh_loss(
+    input: Tensor,
+    target: Tensor,
+    weight: Tensor | None = None,
+    reduction: str = "mean",
+    dim: int | None = None,
+) -> Tensor:
+    """Quadratic near zero and linear far from it.
+
+    Each element has the term ``log cosh r``, with ``r = target - input``. ``input``, ``target`` and
+    the terms have one shape. With ``dim``, ``r`` is the norm along that axis, which the terms then
+    lack.
+
+    Source: as optax's ``log_cosh``.
+    """
+    return ops.log_cosh_loss(input, target, weight=weight, reduction=reduction, dim=dim)
+
+
+def barron_loss(
+    input: Tensor,
+    target: Tensor,
+    alpha: Real = 1.0,
+    scale: Real = 1.0,
+    weight: Tensor | None = None,
+    reduction: str = "mean",
+    dim: int | None = None,
+    auto_scale: bool = False,
+) -> Tensor:
+    """A family that spans the M-estimators. To train its parameters, use `barron_likelihood`.
+
+    Each element has the term ``(b/α)(((r/scale)²/b + 1)^(α/2) - 1), b = |α - 2|``, with ``r =
+    target - input``. ``input``, ``target`` and the terms have one shape. With ``dim``, ``r`` is the
+    norm along that axis, which the terms then lack.
+
+    Source: Barron (2019), eq. 1.
+
+    Args:
+        alpha: Any number or an infinity. 2 is L2, 1 Charbonnier's loss, 0 Cauchy's, -2 Geman and
+            McClure's, and -∞ Welsch's.
+        scale: The residual at which the loss leaves the parabola. Positive.
+    """
+    return ops.barron_loss(
+        input,
+        target,
+        _real(alpha),
+        _real(scale),
+        weight=weight,
+        reduction=reduction,
+        dim=dim,
+        auto_scale=auto_scale,
+    )
+
+
+def gce_loss(
+    input: Tensor,
+    target: Tensor,
+    q: Real = 0.7,
+    weight: Tensor | None = None,
+    reduction: str = "mean",
+    dim: int | None = None,
+) -> Tensor:
+    """Generalised cross-entropy, for noisy labels. For logits, use `classification_loss`.
+
+    Each sample has the term ``Σ t (1 - y^q)/q``, with ``y`` the input and ``t`` the target.
+    ``input`` and ``target`` are ``[N, C]``, or of any equal shape with ``dim``. The terms are
+    ``[N]``.
+
+    Source: Zhang and Sabuncu (2018), eq. 6.
+
+    Args:
+        q: Positive. Near 0 it gives the cross-entropy, and 1 the absolute error.
+    """
+    return ops.gce_loss(input, target, _real(q), weight=weight, reduction=reduction, dim=dim)
+
+
+def sce_loss(
+    input: Tensor,
+    target: Tensor,
+    alpha: Real = 0.1,
+    beta: Real = 1.0,
+    weight: Tensor | None = None,
+    reduction: str = "mean",
+    dim: int | None = None,
+) -> Tensor:
+    """Symmetric cross-entropy, for noisy labels. For logits, use `classification_loss`.
+
+    Each sample has the term ``-Σ (α t log y + β y max(log t, -4))``, with ``y`` the input and ``t``
+    the target. ``input`` and ``target`` are ``[N, C]``, or of any equal shape with ``dim``. The
+    terms are ``[N]``.
+
+    Source: Wang et al. (2019).
+
+    Args:
+        alpha: The weight of the cross-entropy.
+        beta: The weight of the reverse cross-entropy.
+    """
+    return ops.sce_loss(
+        input, target, _real(alpha), _real(beta), weight=weight, reduction=reduction, dim=dim
+    )
 
 
 def classification_loss(
@@ -331,10 +560,59 @@ def classification_loss(
     labels: Tensor,
     loss: str = "ce",
     output: str = "softmax",
+    weight: Tensor | None = None,
+    ignore_index: int = -100,
+    reduction: str = "mean",
+    label_smoothing: float = 0.0,
+) -> Tensor:
+    """``F.cross_entropy`` with any loss: the activation, the labels' coding and the loss in one pass.
+
+    Args:
+        logits: ``[N, C]`` or ``[N, C, ...]``. Two classes may share one sigmoid or tanh output.
+        labels: Class indices ``[N]`` or ``[N, ...]``, or probabilities with the logits' shape.
+        loss: A spec such as ``"gce:q=0.7"`` or ``"exp:tau=-2"``. ``"ce"`` is the cross-entropy that
+            fits the output.
+        output: ``"softmax"``, ``"sigmoid"``, or ``"tanh"`` with targets of ±1.
+        weight: Of each class.
+        ignore_index: A label that counts for nothing.
+        reduction: With ``"none"``, a loss with a term per element gives the logits' shape.
+        label_smoothing: The share of each label that is spread over all classes.
+    """
+    return ops.classification_loss(
+        logits,
+        labels,
+        loss,
+        output=output,
+        reduction=reduction,
+        weight=weight,
+        ignore_index=ignore_index,
+        label_smoothing=label_smoothing,
+    )
+
+
+def barron_likelihood(
+    input: Tensor,
+    target: Tensor,
+    latent: Tensor,
+    weight: Tensor | None = None,
     reduction: str = "mean",
 ) -> Tensor:
-    """Any loss from logits ``[N, C]`` and class indices ``[N]``."""
-    return ops.classification_loss(logits, labels, loss, output=output, reduction=reduction)
+    """`barron_loss` plus ``log(scale × Z(α))``: a negative log-likelihood, whose α and scale can train.
+
+    ``latent``, of shape ``[2]``, holds them unconstrained; zeros stand for α = 1 and scale = 1.
+
+    Source: Barron (2019), eq. 16 and 17.
+    """
+    return ops.barron_likelihood(input, target, latent, weight=weight, reduction=reduction)
+
+
+def mad_scale(r: Tensor, weight: Tensor | None = None, center: bool = True) -> Tensor:
+    """A robust standard deviation: 1.4826 times the median absolute deviation, as a 0-d tensor.
+
+    It counts the residuals whose weight is not 0, from their median or, without ``center``, from 0.
+    It has no gradient. Where it would be 0, it is 1.2533 times the mean absolute deviation, or 1.
+    """
+    return ops.mad_scale(r, weight, center=center)
 
 
 def influence(r: Tensor, spec: str) -> Tensor:

@@ -41,7 +41,7 @@ class Model:
         }
 
     def __call__(self, X: Data) -> Any:
-        """Class probabilities ``[N, classes]``, or values ``[N, outputs]`` in the target's units."""
+        """Class probabilities ``[N, classes]``, or regression values ``[N, outputs]``."""
         result = self._network.forward(self._features(X))
         return result if isinstance(X, torch.Tensor) else result.numpy()
 

@@ -48,11 +48,15 @@ class _Loss(torch.nn.Module):
 class MseLoss(_Loss):
     """``r²``. See `losskit.functional.mse_loss`."""
 
-    def __init__(self, *, weight: Tensor | None = None, reduction: str = "mean") -> None:
-        super().__init__(weight=weight, reduction=reduction)
+    def __init__(
+        self, *, weight: Tensor | None = None, reduction: str = "mean", dim: int | None = None
+    ) -> None:
+        super().__init__(weight=weight, reduction=reduction, dim=dim)
 
     def forward(self, input: Tensor, target: Tensor, weight: Tensor | None = None) -> Tensor:
-        return F.mse_loss(input, target, self.weight if weight is None else weight, self.reduction)
+        return F.mse_loss(
+            input, target, self.weight if weight is None else weight, self.reduction, self.dim
+        )
 
 
 class CategoricalCrossEntropyLoss(_Loss):
@@ -141,10 +145,11 @@ class MollerLoss(_Loss):
         *,
         weight: Tensor | None = None,
         reduction: str = "mean",
+        dim: int | None = None,
         shifted: bool = False,
     ) -> None:
         super().__init__(
-            alpha=alpha, beta=beta, weight=weight, reduction=reduction, shifted=shifted
+            alpha=alpha, beta=beta, weight=weight, reduction=reduction, dim=dim, shifted=shifted
         )
 
     def forward(self, input: Tensor, target: Tensor, weight: Tensor | None = None) -> Tensor:
@@ -155,6 +160,7 @@ class MollerLoss(_Loss):
             self.beta,
             self.weight if weight is None else weight,
             self.reduction,
+            self.dim,
             self.shifted,
         )
 
@@ -200,34 +206,54 @@ class LogExpLoss(_Loss):
 class L2Loss(_Loss):
     """``r²/2``. See `losskit.functional.l2_loss`."""
 
-    def __init__(self, *, weight: Tensor | None = None, reduction: str = "mean") -> None:
-        super().__init__(weight=weight, reduction=reduction)
+    def __init__(
+        self, *, weight: Tensor | None = None, reduction: str = "mean", dim: int | None = None
+    ) -> None:
+        super().__init__(weight=weight, reduction=reduction, dim=dim)
 
     def forward(self, input: Tensor, target: Tensor, weight: Tensor | None = None) -> Tensor:
-        return F.l2_loss(input, target, self.weight if weight is None else weight, self.reduction)
+        return F.l2_loss(
+            input, target, self.weight if weight is None else weight, self.reduction, self.dim
+        )
 
 
 class L1Loss(_Loss):
     """``|r|``. See `losskit.functional.l1_loss`."""
 
-    def __init__(self, *, weight: Tensor | None = None, reduction: str = "mean") -> None:
-        super().__init__(weight=weight, reduction=reduction)
+    def __init__(
+        self, *, weight: Tensor | None = None, reduction: str = "mean", dim: int | None = None
+    ) -> None:
+        super().__init__(weight=weight, reduction=reduction, dim=dim)
 
     def forward(self, input: Tensor, target: Tensor, weight: Tensor | None = None) -> Tensor:
-        return F.l1_loss(input, target, self.weight if weight is None else weight, self.reduction)
+        return F.l1_loss(
+            input, target, self.weight if weight is None else weight, self.reduction, self.dim
+        )
 
 
 class FairLoss(_Loss):
     """``c²(|r|/c - log(1 + |r|/c))``. See `losskit.functional.fair_loss`."""
 
     def __init__(
-        self, c: Real = 1.3998, *, weight: Tensor | None = None, reduction: str = "mean"
+        self,
+        c: Real = 1.3998,
+        *,
+        weight: Tensor | None = None,
+        reduction: str = "mean",
+        dim: int | None = None,
+        auto_scale: bool = False,
     ) -> None:
-        super().__init__(c=c, weight=weight, reduction=reduction)
+        super().__init__(c=c, weight=weight, reduction=reduction, dim=dim, auto_scale=auto_scale)
 
     def forward(self, input: Tensor, target: Tensor, weight: Tensor | None = None) -> Tensor:
         return F.fair_loss(
-            input, target, self.c, self.weight if weight is None else weight, self.reduction
+            input,
+            target,
+            self.c,
+            self.weight if weight is None else weight,
+            self.reduction,
+            self.dim,
+            self.auto_scale,
         )
 
 
@@ -235,13 +261,27 @@ class HuberLoss(_Loss):
     """``r²/2 up to δ, then δ(|r| - δ/2)``. See `losskit.functional.huber_loss`."""
 
     def __init__(
-        self, delta: Real = 1.0, *, weight: Tensor | None = None, reduction: str = "mean"
+        self,
+        delta: Real = 1.0,
+        *,
+        weight: Tensor | None = None,
+        reduction: str = "mean",
+        dim: int | None = None,
+        auto_scale: bool = False,
     ) -> None:
-        super().__init__(delta=delta, weight=weight, reduction=reduction)
+        super().__init__(
+            delta=delta, weight=weight, reduction=reduction, dim=dim, auto_scale=auto_scale
+        )
 
     def forward(self, input: Tensor, target: Tensor, weight: Tensor | None = None) -> Tensor:
         return F.huber_loss(
-            input, target, self.delta, self.weight if weight is None else weight, self.reduction
+            input,
+            target,
+            self.delta,
+            self.weight if weight is None else weight,
+            self.reduction,
+            self.dim,
+            self.auto_scale,
         )
 
 
@@ -249,13 +289,25 @@ class CauchyLoss(_Loss):
     """``(c²/2) log(1 + (r/c)²)``. See `losskit.functional.cauchy_loss`."""
 
     def __init__(
-        self, c: Real = 2.3849, *, weight: Tensor | None = None, reduction: str = "mean"
+        self,
+        c: Real = 2.3849,
+        *,
+        weight: Tensor | None = None,
+        reduction: str = "mean",
+        dim: int | None = None,
+        auto_scale: bool = False,
     ) -> None:
-        super().__init__(c=c, weight=weight, reduction=reduction)
+        super().__init__(c=c, weight=weight, reduction=reduction, dim=dim, auto_scale=auto_scale)
 
     def forward(self, input: Tensor, target: Tensor, weight: Tensor | None = None) -> Tensor:
         return F.cauchy_loss(
-            input, target, self.c, self.weight if weight is None else weight, self.reduction
+            input,
+            target,
+            self.c,
+            self.weight if weight is None else weight,
+            self.reduction,
+            self.dim,
+            self.auto_scale,
         )
 
 
@@ -263,21 +315,270 @@ class GemanMcClureLoss(_Loss):
     """``(r²/2)/(1 + (r/c)²)``. See `losskit.functional.geman_mcclure_loss`."""
 
     def __init__(
-        self, c: Real = 1.0, *, weight: Tensor | None = None, reduction: str = "mean"
+        self,
+        c: Real = 1.0,
+        *,
+        weight: Tensor | None = None,
+        reduction: str = "mean",
+        dim: int | None = None,
+        auto_scale: bool = False,
     ) -> None:
-        super().__init__(c=c, weight=weight, reduction=reduction)
+        super().__init__(c=c, weight=weight, reduction=reduction, dim=dim, auto_scale=auto_scale)
 
     def forward(self, input: Tensor, target: Tensor, weight: Tensor | None = None) -> Tensor:
         return F.geman_mcclure_loss(
-            input, target, self.c, self.weight if weight is None else weight, self.reduction
+            input,
+            target,
+            self.c,
+            self.weight if weight is None else weight,
+            self.reduction,
+            self.dim,
+            self.auto_scale,
         )
 
 
 class LmlsLoss(_Loss):
     """``log(1 + r²/2)``. See `losskit.functional.lmls_loss`."""
 
-    def __init__(self, *, weight: Tensor | None = None, reduction: str = "mean") -> None:
-        super().__init__(weight=weight, reduction=reduction)
+    def __init__(
+        self, *, weight: Tensor | None = None, reduction: str = "mean", dim: int | None = None
+    ) -> None:
+        super().__init__(weight=weight, reduction=reduction, dim=dim)
 
     def forward(self, input: Tensor, target: Tensor, weight: Tensor | None = None) -> Tensor:
-        return F.lmls_loss(input, target, self.weight if weight is None else weight, self.reduction)
+        return F.lmls_loss(
+            input, target, self.weight if weight is None else weight, self.reduction, self.dim
+        )
+
+
+class WelschLoss(_Loss):
+    """``(c²/2)(1 - exp(-(r/c)²))``. See `losskit.functional.welsch_loss`."""
+
+    def __init__(
+        self,
+        c: Real = 2.9846,
+        *,
+        weight: Tensor | None = None,
+        reduction: str = "mean",
+        dim: int | None = None,
+        auto_scale: bool = False,
+    ) -> None:
+        super().__init__(c=c, weight=weight, reduction=reduction, dim=dim, auto_scale=auto_scale)
+
+    def forward(self, input: Tensor, target: Tensor, weight: Tensor | None = None) -> Tensor:
+        return F.welsch_loss(
+            input,
+            target,
+            self.c,
+            self.weight if weight is None else weight,
+            self.reduction,
+            self.dim,
+            self.auto_scale,
+        )
+
+
+class TukeyLoss(_Loss):
+    """``(c²/6)(1 - (1 - (r/c)²)³) up to c, then c²/6``. See `losskit.functional.tukey_loss`."""
+
+    def __init__(
+        self,
+        c: Real = 4.6851,
+        *,
+        weight: Tensor | None = None,
+        reduction: str = "mean",
+        dim: int | None = None,
+        auto_scale: bool = False,
+    ) -> None:
+        super().__init__(c=c, weight=weight, reduction=reduction, dim=dim, auto_scale=auto_scale)
+
+    def forward(self, input: Tensor, target: Tensor, weight: Tensor | None = None) -> Tensor:
+        return F.tukey_loss(
+            input,
+            target,
+            self.c,
+            self.weight if weight is None else weight,
+            self.reduction,
+            self.dim,
+            self.auto_scale,
+        )
+
+
+class CharbonnierLoss(_Loss):
+    """``c²(√(1 + (r/c)²) - 1)``. See `losskit.functional.charbonnier_loss`."""
+
+    def __init__(
+        self,
+        c: Real = 1.0,
+        *,
+        weight: Tensor | None = None,
+        reduction: str = "mean",
+        dim: int | None = None,
+        auto_scale: bool = False,
+    ) -> None:
+        super().__init__(c=c, weight=weight, reduction=reduction, dim=dim, auto_scale=auto_scale)
+
+    def forward(self, input: Tensor, target: Tensor, weight: Tensor | None = None) -> Tensor:
+        return F.charbonnier_loss(
+            input,
+            target,
+            self.c,
+            self.weight if weight is None else weight,
+            self.reduction,
+            self.dim,
+            self.auto_scale,
+        )
+
+
+class LogCoshLoss(_Loss):
+    """``log cosh r``. See `losskit.functional.log_cosh_loss`."""
+
+    def __init__(
+        self, *, weight: Tensor | None = None, reduction: str = "mean", dim: int | None = None
+    ) -> None:
+        super().__init__(weight=weight, reduction=reduction, dim=dim)
+
+    def forward(self, input: Tensor, target: Tensor, weight: Tensor | None = None) -> Tensor:
+        return F.log_cosh_loss(
+            input, target, self.weight if weight is None else weight, self.reduction, self.dim
+        )
+
+
+class BarronLoss(_Loss):
+    """``(b/α)(((r/scale)²/b + 1)^(α/2) - 1), b = |α - 2|``. See `losskit.functional.barron_loss`."""
+
+    def __init__(
+        self,
+        alpha: Real = 1.0,
+        scale: Real = 1.0,
+        *,
+        weight: Tensor | None = None,
+        reduction: str = "mean",
+        dim: int | None = None,
+        auto_scale: bool = False,
+    ) -> None:
+        super().__init__(
+            alpha=alpha,
+            scale=scale,
+            weight=weight,
+            reduction=reduction,
+            dim=dim,
+            auto_scale=auto_scale,
+        )
+
+    def forward(self, input: Tensor, target: Tensor, weight: Tensor | None = None) -> Tensor:
+        return F.barron_loss(
+            input,
+            target,
+            self.alpha,
+            self.scale,
+            self.weight if weight is None else weight,
+            self.reduction,
+            self.dim,
+            self.auto_scale,
+        )
+
+
+class GceLoss(_Loss):
+    """``Σ t (1 - y^q)/q``. See `losskit.functional.gce_loss`."""
+
+    def __init__(
+        self,
+        q: Real = 0.7,
+        *,
+        weight: Tensor | None = None,
+        reduction: str = "mean",
+        dim: int | None = None,
+    ) -> None:
+        super().__init__(q=q, weight=weight, reduction=reduction, dim=dim)
+
+    def forward(self, input: Tensor, target: Tensor, weight: Tensor | None = None) -> Tensor:
+        return F.gce_loss(
+            input,
+            target,
+            self.q,
+            self.weight if weight is None else weight,
+            self.reduction,
+            self.dim,
+        )
+
+
+class SceLoss(_Loss):
+    """``-Σ (α t log y + β y max(log t, -4))``. See `losskit.functional.sce_loss`."""
+
+    def __init__(
+        self,
+        alpha: Real = 0.1,
+        beta: Real = 1.0,
+        *,
+        weight: Tensor | None = None,
+        reduction: str = "mean",
+        dim: int | None = None,
+    ) -> None:
+        super().__init__(alpha=alpha, beta=beta, weight=weight, reduction=reduction, dim=dim)
+
+    def forward(self, input: Tensor, target: Tensor, weight: Tensor | None = None) -> Tensor:
+        return F.sce_loss(
+            input,
+            target,
+            self.alpha,
+            self.beta,
+            self.weight if weight is None else weight,
+            self.reduction,
+            self.dim,
+        )
+
+
+class AdaptiveBarronLoss(_Loss):
+    """Barron's loss with a trained α and scale. See `losskit.functional.barron_likelihood`.
+
+    Give its parameters to the optimiser with the model's. They start at 1.
+    """
+
+    def __init__(self, *, weight: Tensor | None = None, reduction: str = "mean") -> None:
+        super().__init__(
+            latent=torch.nn.Parameter(torch.zeros(2)), weight=weight, reduction=reduction
+        )
+
+    def forward(self, input: Tensor, target: Tensor, weight: Tensor | None = None) -> Tensor:
+        return F.barron_likelihood(
+            input, target, self.latent, self.weight if weight is None else weight, self.reduction
+        )
+
+    def alpha_and_scale(self) -> tuple[float, float]:
+        alpha, scale = torch.ops.losskit.barron_parameters(self.latent)
+        return alpha.item(), scale.item()
+
+
+class ClassificationLoss(_Loss):
+    """``torch.nn.CrossEntropyLoss`` with any loss. See `losskit.functional.classification_loss`."""
+
+    def __init__(
+        self,
+        loss: str = "ce",
+        output: str = "softmax",
+        *,
+        weight: Tensor | None = None,
+        ignore_index: int = -100,
+        reduction: str = "mean",
+        label_smoothing: float = 0.0,
+    ) -> None:
+        super().__init__(
+            loss=loss,
+            output=output,
+            weight=weight,
+            ignore_index=ignore_index,
+            reduction=reduction,
+            label_smoothing=float(label_smoothing),
+        )
+
+    def forward(self, logits: Tensor, labels: Tensor) -> Tensor:
+        return F.classification_loss(
+            logits,
+            labels,
+            self.loss,
+            self.output,
+            self.weight,
+            self.ignore_index,
+            self.reduction,
+            self.label_smoothing,
+        )

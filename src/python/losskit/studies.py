@@ -54,6 +54,7 @@ def study(
     initialization: str | None = None,
     optimizer: str = "adaptive",
     narrow_gradually: bool = True,
+    auto_scale: bool = True,
     progress: Progress = None,
 ) -> StudyResult:
     """Trains every loss with every architecture on many random splits, and compares test errors.
@@ -79,6 +80,7 @@ def study(
         initialization: ``"scaled"``, ``"small"`` or ``"nguyen_widrow"``.
         optimizer: ``"adaptive"``, ``"lbfgs"`` or ``"levenberg_marquardt"``.
         narrow_gradually: Whether a loss that is flat far from zero may start wide.
+        auto_scale: For regression, whether a loss's scale follows that of the residuals.
         progress: Whether to show a bar (by default, in a terminal or notebook), or a function of
             the fraction done.
     """
@@ -101,6 +103,7 @@ def study(
             initialization=initialization,
             optimizer=optimizer,
             narrow_gradually=narrow_gradually,
+            auto_scale=auto_scale,
         )
     rows: list[dict[str, Any]] = [
         {"loss": loss, "hidden": widths} for loss, widths in product(specs, architectures)

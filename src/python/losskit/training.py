@@ -29,26 +29,64 @@ def _places_among(classes: Data, labels: Data) -> torch.Tensor:
 def fit(
     X: Data,
     y: Data,
-    loss: str | None = None,
+    loss: str = "auto",
     hidden: Hidden | None = None,
     *,
-    activation: str = "tanh",
+    activation: str | None = None,
     output: str | None = None,
     initialization: str = "scaled",
     optimizer: str = "automatic",
-    epochs: int = 500,
+    epochs: int | None = None,
     batch_size: int | None = None,
     learning_rate: float | None = None,
     validation_fraction: float = 0,
     validation: tuple[Data, Data] | None = None,
     patience: int = 50,
+    weight_decay: float | None = None,
     narrow_gradually: bool = True,
+    auto_scale: bool = True,
     seed: int = 0,
     progress: Progress = None,
 ) -> Model:
     """Trains a multilayer perceptron on raw features, and returns it.
 
-    Other Python threads run meanwhile, and Ctrl-C stops it.
+    With the defaults, cross-validation on these rows chooses the loss, the weight decay and the
+    number of epochs. If you name a loss, it chooses the other two, unless you also give any of the
+    arguments from `optimizer` to `weight_decay`. Other Python threads run meanwhile, and Ctrl-C
+    stops it.
+
+    Args:
+        X: Raw features ``[N, features]``: a tensor, an array or a DataFrame.
+        y: Labels ``[N]`` (integers or strings), or floating-point regression targets ``[N]`` or
+            ``[N, outputs]``.
+        loss: ``"auto"``, or a loss spec such as ``"ce"``, ``"cauchy"`` or ``"exp:tau=-2"``.
+        hidden: A width, or the widths of several hidden layers. By default 32, 64 or 128 units.
+        activation: ``"tanh"``, ``"sigmoid"``, ``"relu"`` or ``"gelu"``. By default tanh, or
+            ReLU if cross-validation finds that clearly better.
+        output: ``"softmax"``, ``"sigmoid"`` or ``"tanh"`` for classes, ``"linear"`` for
+            regression. By default the one that suits `y` and the loss.
+        initialization: ``"scaled"``, ``"small"`` or ``"nguyen_widrow"``.
+        optimizer: ``"adaptive"``, ``"lbfgs"``, ``"levenberg_marquardt"`` or ``"adam"``. By default
+            Adam if `batch_size` or `learning_rate` is given.
+        epochs: The most to train for; by default 500.
+        batch_size: For Adam; by default 200.
+        learning_rate: For Adam; by default 0.001.
+        validation_fraction: Holds out this share of the rows, and keeps the epoch that does best
+            on them.
+        validation: Features and targets to use for that instead.
+        patience: Stops after this many epochs in which validation has not improved; 0 never stops.
+        weight_decay: Adds half this times the sum of the squared weights to the mean loss.
+        narrow_gradually: Whether a loss that is flat far from zero may start wide.
+        auto_scale: For regression, whether a loss's scale follows that of the residuals.
+        seed: Of the initial weights, the splits and the batches.
+        progress: Whether to show a bar (by default, in a terminal or notebook), or a function of
+            the fraction done.
+
+    Returns:
+        The model. Its ``report`` has ``loss``, ``weight_decay``, ``candidates`` (the chosen loss
+        and the runners-up), ``row_weights`` (near 0 for rows treated as outliers), ``best_epoch``,
+        ``stop_reason``, and per epoch ``training_loss``, ``validation_loss`` and
+        ``validation_error``.
     """
     classes = None
     if holds_labels(y, output):
@@ -63,6 +101,11 @@ def fit(
             if classes is None
             else _places_among(classes, validation[1])
         )
+    by_hand = epochs, batch_size, learning_rate, validation, weight_decay
+    tune = all(each is None for each in by_hand) and (optimizer, validation_fraction) == (
+        "automatic",
+        0,
+    )
     with showing("fit", progress):
         network, report = ops._fit(
             as_tensor(X, "X"),
@@ -73,9 +116,9 @@ def fit(
             initialization=initialization,
             feature_names=column_names(X),
             class_names=[] if classes is None else [str(label) for label in classes],
-            loss=loss or "",
+            loss=loss,
             optimizer=optimizer,
-            epochs=epochs,
+            epochs=500 if epochs is None else epochs,
             batch_size=batch_size,
             learning_rate=learning_rate,
             validation_fraction=validation_fraction,
@@ -83,6 +126,9 @@ def fit(
             validation_targets=held_targets,
             patience=patience,
             narrow_gradually=narrow_gradually,
+            auto_scale=auto_scale,
+            weight_decay=weight_decay,
+            tune=tune,
             seed=seed,
         )
     return Model(network, classes, report)
