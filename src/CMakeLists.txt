@@ -11,11 +11,12 @@ set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 
 add_library(losskit_core OBJECT
   bindings/model_ops.cpp
-  bindings/progress.cpp
+  bindings/callbacks.cpp
   bindings/study_op.cpp
   model/torchscript.cpp
   model/architecture.cpp
   model/checks.cpp
+  model/encoding.cpp
   model/mlp.cpp
   model/replace_file.cpp
   model/scaling.cpp
@@ -33,7 +34,10 @@ add_library(losskit_core OBJECT
   train/optimizers/lbfgs.cpp
   train/optimizers/levenberg_marquardt.cpp
   train/row_weights.cpp
+  train/sample_weights.cpp
   train/split.cpp
+  train/stages.cpp
+  train/task.cpp
   train/training_loss.cpp
   study/folds.cpp
   study/held_out_scores.cpp

@@ -49,6 +49,8 @@ struct FitOptions {
   bool auto_scale = true;
   /// Adds half this times the sum of the squared weights, but not biases, to the mean loss.
   std::optional<double> weight_decay{};
+  /// For each row, 0 or more. Only their ratios matter.
+  at::Tensor sample_weight{};
   /// For an Mlp: chooses the weight decay and the number of epochs by cross-validation.
   bool tune = false;
 
@@ -124,6 +126,8 @@ struct ModelOptions {
   Initialization initialization = Initialization::scaled;
   std::vector<std::string> feature_names{};
   std::vector<std::string> class_names{};
+  Categories categories{};
+  bool fill_missing = false;
 };
 
 struct FittedMlp {

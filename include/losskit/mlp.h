@@ -34,9 +34,13 @@ struct MlpOptions {
   std::vector<std::string> feature_names{};
   /// By default "0", "1", ...; a regressor has none.
   std::vector<std::string> class_names{};
+  Categories categories{};
+  /// Takes NaN for a missing value, and fills in the mean of the training rows.
+  bool fill_missing = false;
 };
 
-/// Methods take raw features [N, features], and refuse another width, NaN and infinity.
+/// Methods take raw features [N, features], and refuse another width, infinity and, unless they
+/// fill it in, NaN.
 class LOSSKIT_API MlpImpl : public torch::nn::Cloneable<MlpImpl> {
  public:
   explicit MlpImpl(MlpOptions options);
@@ -50,6 +54,8 @@ class LOSSKIT_API MlpImpl : public torch::nn::Cloneable<MlpImpl> {
 
   /// The first half of `logits`: checks and standardises features.
   [[nodiscard]] at::Tensor standardize(const at::Tensor& features) const;
+  /// The arithmetic of `standardize`, for inputs in which each category has its own column.
+  [[nodiscard]] at::Tensor scale_inputs(const at::Tensor& inputs) const;
   /// The second half of `logits`.
   [[nodiscard]] at::Tensor apply_layers(at::Tensor standardized) const;
 

@@ -2,8 +2,14 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
+#include <vector>
 
 namespace losskit {
+
+/// Empty, or for each feature its categories: none for a number, and for text the names that the
+/// codes 0, 1, ... in its column stand for.
+using Categories = std::vector<std::vector<std::string>>;
 
 enum class Activation : std::uint8_t { tanh, sigmoid, relu, gelu };
 

@@ -31,6 +31,14 @@ struct StudyProgress {
   std::int64_t networks = 0;
 };
 
+/// Shares a study's networks among processes, which must all make the same call.
+struct Sharing {
+  std::int64_t rank = 0;
+  std::int64_t ranks = 1;
+  /// Replaces a CPU tensor by its sum over all the processes.
+  std::function<void(const at::Tensor&)> sum_over_ranks{};
+};
+
 struct StudyOptions {
   /// Loss specs, such as "exp:tau=2".
   std::vector<std::string> losses{};
@@ -58,6 +66,11 @@ struct StudyOptions {
   /// As in FitOptions.
   bool narrow_gradually = true;
   bool auto_scale = true;
+
+  /// As in MlpOptions. Each split fills in the means of its own training rows.
+  Categories categories{};
+  bool fill_missing = false;
+  Sharing sharing{};
 
   /// Called on the calling thread: at the start, about 20 times a second, and at the end.
   /// Returning false cancels.
@@ -92,7 +105,7 @@ struct StudyResult {
 };
 
 /// Takes raw features [N, features], and labels [N] or regression targets [N] or [N, outputs].
-/// The result is bit-identical for any number of threads.
+/// The result is bit-identical for any number of threads or processes.
 LOSSKIT_API StudyResult study(const at::Tensor& features, const at::Tensor& targets,
                               const StudyOptions& options);
 

@@ -1,4 +1,5 @@
 // The private ops behind Python's `fit`, `load` and `Model`.
+#include <ATen/ops/cat.h>
 #include <ATen/ops/empty.h>
 #include <ATen/ops/tensor.h>
 #include <torch/custom_class.h>
@@ -6,11 +7,13 @@
 
 #include <cstring>
 
-#include "bindings/progress.h"
+#include "bindings/callbacks.h"
 #include "formula/names.h"
 #include "losskit/fit.h"
 #include "losskit/torchscript.h"
 #include "model/archive.h"
+#include "model/checks.h"
+#include "model/encoding.h"
 #include "ops/registration.h"
 
 namespace losskit {
@@ -78,11 +81,13 @@ std::tuple<Handle, c10::IValue> fit_op(
     const at::Tensor& features, const at::Tensor& targets,
     std::optional<std::vector<std::int64_t>> hidden, std::optional<std::string_view> activation,
     std::optional<std::string_view> output, std::string_view initialization, Names feature_names,
-    Names class_names, std::string loss, std::string_view optimizer, std::int64_t epochs,
-    std::optional<std::int64_t> batch_size, std::optional<double> learning_rate,
-    double validation_fraction, const OptionalTensor& validation_features,
-    const OptionalTensor& validation_targets, std::int64_t patience, bool narrow_gradually,
-    bool auto_scale, std::optional<double> weight_decay, bool tune, std::int64_t seed) {
+    Names class_names, Categories categories, bool fill_missing, std::string loss,
+    std::string_view optimizer, std::int64_t epochs, std::optional<std::int64_t> batch_size,
+    std::optional<double> learning_rate, double validation_fraction,
+    const OptionalTensor& validation_features, const OptionalTensor& validation_targets,
+    std::int64_t patience, bool narrow_gradually, bool auto_scale,
+    std::optional<double> weight_decay, const OptionalTensor& sample_weight, bool tune,
+    std::int64_t seed) {
   const FittedMlp fitted =
       fit_mlp(features, targets,
               {.hidden = std::move(hidden),
@@ -90,13 +95,16 @@ std::tuple<Handle, c10::IValue> fit_op(
                .output = parse_if_given<Output>(output, "output"),
                .initialization = parse_name<Initialization>(initialization, "initialization"),
                .feature_names = std::move(feature_names),
-               .class_names = std::move(class_names)},
+               .class_names = std::move(class_names),
+               .categories = std::move(categories),
+               .fill_missing = fill_missing},
               {.loss = std::move(loss),
                .epochs = epochs,
                .optimizer = parse_name<Optimizer>(optimizer, "optimizer"),
                .narrow_gradually = narrow_gradually,
                .auto_scale = auto_scale,
                .weight_decay = weight_decay,
+               .sample_weight = sample_weight.value_or(at::Tensor()),
                .tune = tune,
                .batch_size = batch_size,
                .learning_rate = learning_rate,
@@ -116,7 +124,31 @@ c10::Dict<std::string, at::Tensor> state_of(const Handle& self) {
       state.insert(entry.key(), entry.value());
     }
   }
+  const Encoding encoding(self->mlp->options().features, self->mlp->options().categories);
+  state.insert("input_source", at::tensor(encoding.source, at::kLong));
+  state.insert("input_code", at::tensor(encoding.code, at::kLong));
   return state;
+}
+
+/// Keeps the hidden layers of a large table out of memory.
+at::Tensor in_chunks(const MlpImpl& model, const at::Tensor& features,
+                     at::Tensor (MlpImpl::*method)(const at::Tensor&) const) {
+  constexpr std::int64_t kRows = 2048;
+  if (features.dim() != 2 || features.size(0) <= kRows) {
+    return (model.*method)(features);
+  }
+  check_finite(features, "features", model.options().fill_missing);  // to name the right row
+  std::vector<at::Tensor> results = features.split(kRows);
+  for (at::Tensor& chunk : results) {
+    chunk = (model.*method)(chunk);
+  }
+  return at::cat(results);
+}
+
+Handle in_float64(const Handle& self) {
+  Mlp copy(std::static_pointer_cast<MlpImpl>(self->mlp->clone()));
+  copy->to(at::kDouble);
+  return c10::make_intrusive<Network>(std::move(copy));
 }
 
 /// As a tensor, since Python would take a string for UTF-8.
@@ -142,11 +174,20 @@ TORCH_LIBRARY_FRAGMENT(losskit, library) {
   }
   using Self = const Handle&;
   library.class_<Network>("Network")
-      .def("forward", [](Self self, const at::Tensor& x) { return self->mlp->forward(x); })
-      .def("predict", [](Self self, const at::Tensor& x) { return self->mlp->predict(x); })
+      .def("forward",
+           [](Self self, const at::Tensor& x) {
+             return in_chunks(*self->mlp, x, &MlpImpl::forward);
+           })
+      .def("predict",
+           [](Self self, const at::Tensor& x) {
+             return in_chunks(*self->mlp, x, &MlpImpl::predict);
+           })
       .def("save", [](Self self, const std::string& path) { save_torchscript(self->mlp, path); })
       .def("feature_names", [](Self self) { return self->mlp->options().feature_names; })
       .def("class_names", [](Self self) { return self->mlp->options().class_names; })
+      .def("categories", [](Self self) { return self->mlp->options().categories; })
+      .def("fills_missing", [](Self self) { return self->mlp->options().fill_missing; })
+      .def("in_float64", in_float64)
       .def("hidden", [](Self self) { return self->mlp->options().hidden; })
       .def("activation",
            [](Self self) { return std::string(name_of(self->mlp->options().activation)); })
@@ -157,10 +198,12 @@ TORCH_LIBRARY_FRAGMENT(losskit, library) {
   library.def("_load", load);
   library.def(
       "_fit(Tensor features, Tensor targets, *, int[]? hidden, str? activation, str? output, "
-      "str initialization, str[] feature_names, str[] class_names, str loss, str optimizer, "
+      "str initialization, str[] feature_names, str[] class_names, "
+      "str[][] categories, bool fill_missing, str loss, str optimizer, "
       "int epochs, int? batch_size, float? learning_rate, float validation_fraction, "
       "Tensor? validation_features, Tensor? validation_targets, int patience, "
-      "bool narrow_gradually, bool auto_scale, float? weight_decay, bool tune, int seed) -> "
+      "bool narrow_gradually, bool auto_scale, float? weight_decay, "
+      "Tensor? sample_weight, bool tune, int seed) -> "
       "(__torch__.torch.classes.losskit.Network, Any)",
       fit_op);
 }

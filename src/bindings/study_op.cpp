@@ -2,13 +2,17 @@
 #include <ATen/ops/tensor.h>
 #include <torch/library.h>
 
+#include <algorithm>
+#include <array>
 #include <atomic>
 #include <functional>
 
-#include "bindings/progress.h"
+#include "bindings/callbacks.h"
 #include "formula/names.h"
 #include "losskit/study.h"
 #include "ops/registration.h"
+#include "train/data.h"
+#include "train/split.h"
 
 namespace losskit {
 
@@ -70,8 +74,20 @@ Columns as_columns(const StudyResult& result) {
 
 bool tell_python(const StudyProgress& now) {
   bindings::report_to_python(static_cast<double>(now.networks_done) /
-                             static_cast<double>(now.networks));
+                             static_cast<double>(std::max<std::int64_t>(now.networks, 1)));
   return true;
+}
+
+/// The rows of a part that takes `fraction` of each class, and keeps groups whole.
+at::Tensor hold_out(std::int64_t rows, const std::optional<at::Tensor>& labels,
+                    const std::optional<at::Tensor>& groups, double fraction, std::int64_t seed) {
+  const train::Splitter splitter(rows, train::span_of(labels.value_or(at::Tensor())),
+                                 train::span_of(groups.value_or(at::Tensor())));
+  TORCH_CHECK_VALUE(splitter.units() >= 4,
+                    "a comparison needs 4 or more rows or groups, but there are ",
+                    splitter.units());
+  Random random(seed);
+  return at::tensor(splitter.split(std::array{fraction}, random).front(), at::kLong);
 }
 
 Columns study_op(const at::Tensor& features, const at::Tensor& targets,
@@ -81,7 +97,8 @@ Columns study_op(const at::Tensor& features, const at::Tensor& targets,
                  const std::optional<at::Tensor>& groups, double train_fraction,
                  std::string_view activation, std::optional<std::string_view> output,
                  std::optional<std::string_view> initialization, std::string_view optimizer,
-                 bool narrow_gradually, bool auto_scale,
+                 bool narrow_gradually, bool auto_scale, std::optional<Categories> categories,
+                 bool fill_missing, std::int64_t rank, std::int64_t ranks,
                  const std::optional<at::Tensor>& progress) {
   return as_columns(
       study(features, targets,
@@ -99,6 +116,9 @@ Columns study_op(const at::Tensor& features, const at::Tensor& targets,
              .optimizer = parse_name<Optimizer>(optimizer, "optimizer"),
              .narrow_gradually = narrow_gradually,
              .auto_scale = auto_scale,
+             .categories = std::move(categories).value_or(Categories()),
+             .fill_missing = fill_missing,
+             .sharing = {rank, ranks, bindings::sum_in_python},
              .on_progress = progress ? report_to(*progress) : tell_python}));
 }
 
@@ -113,9 +133,11 @@ TORCH_LIBRARY_FRAGMENT(losskit, library) {
       "str protocol=\"holdout\", int repeats=100, int? epochs=None, int seed=0, "
       "Tensor? groups=None, float train_fraction=0.5, str activation=\"tanh\", str? output=None, "
       "str? initialization=None, str optimizer=\"adaptive\", bool narrow_gradually=True, "
-      "bool auto_scale=True, Tensor(a!)? progress=None) "
+      "bool auto_scale=True, str[][]? categories=None, bool fill_missing=False, int rank=0, "
+      "int ranks=1, Tensor(a!)? progress=None) "
       "-> Dict(str, Tensor)",
       study_op);
+  library.def("_hold_out", hold_out);
 }
 
 }  // namespace losskit

@@ -8,14 +8,14 @@ void check_width(const at::Tensor& features, std::int64_t width) {
                     features.sizes());
 }
 
-void check_finite(const at::Tensor& rows, std::string_view name) {
+void check_finite(const at::Tensor& rows, std::string_view name, bool allow_nan) {
   // The sum needs no temporary. It may overflow by itself, so the search has the last word.
   if (!rows.is_floating_point() || rows.is_meta() ||
-      std::isfinite(rows.detach().sum().item<double>())) {
+      std::isfinite((allow_nan ? rows.detach().nansum() : rows.detach().sum()).item<double>())) {
     return;
   }
   const at::Tensor flat = rows.detach().reshape({rows.size(0), -1});
-  const at::Tensor bad = flat.isfinite().logical_not();
+  const at::Tensor bad = allow_nan ? flat.isinf() : flat.isfinite().logical_not();
   if (!bad.any().item<bool>()) {
     return;
   }

@@ -17,6 +17,7 @@
 #include "formula/names.h"
 #include "model/architecture.h"
 #include "model/checks.h"
+#include "model/encoding.h"
 #include "ops/output_layer.h"
 
 namespace losskit {
@@ -66,8 +67,9 @@ at::Tensor probabilities(at::Tensor logits, Output output) {
 MlpImpl::MlpImpl(MlpOptions options) : options_(std::move(options)) { MlpImpl::reset(); }
 
 void MlpImpl::reset() {
-  const Architecture architecture(options_.features, options_.hidden, options_.outputs,
-                                  options_.activation, options_.output);
+  const std::int64_t width = Encoding(options_.features, options_.categories).inputs();
+  const Architecture architecture(width, options_.hidden, options_.outputs, options_.activation,
+                                  options_.output);
   complete_names(options_.feature_names, options_.features, "x", "feature_names");
   complete_names(options_.class_names, is_classifier() ? ops::count_classes(options_.outputs) : 0,
                  "", "class_names");
@@ -95,8 +97,8 @@ void MlpImpl::reset() {
   }
 
   // In float64, so that a column such as a timestamp keeps its digits.
-  feature_mean = register_buffer("feature_mean", at::zeros(options_.features, at::kDouble));
-  feature_scale = register_buffer("feature_scale", at::ones(options_.features, at::kDouble));
+  feature_mean = register_buffer("feature_mean", at::zeros(width, at::kDouble));
+  feature_scale = register_buffer("feature_scale", at::ones(width, at::kDouble));
   target_mean = register_buffer("target_mean", at::zeros(options_.outputs, at::kDouble));
   target_scale = register_buffer("target_scale", at::ones(options_.outputs, at::kDouble));
   has_scaling = register_buffer("has_scaling", at::zeros({}, at::kBool));
@@ -104,9 +106,13 @@ void MlpImpl::reset() {
 
 at::Tensor MlpImpl::standardize(const at::Tensor& features) const {
   check_width(features, options_.features);
-  check_finite(features, "features");
-  return ((features.to(at::kDouble) - feature_mean) / feature_scale)
-      .to(weights.front().scalar_type());
+  check_finite(features, "features", options_.fill_missing);
+  return scale_inputs(Encoding(options_.features, options_.categories).apply(features));
+}
+
+at::Tensor MlpImpl::scale_inputs(const at::Tensor& inputs) const {
+  const at::Tensor scaled = (inputs.to(at::kDouble) - feature_mean) / feature_scale;
+  return (options_.fill_missing ? scaled.nan_to_num(0) : scaled).to(weights.front().scalar_type());
 }
 
 at::Tensor MlpImpl::apply_layers(at::Tensor standardized) const {

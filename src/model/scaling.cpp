@@ -11,20 +11,29 @@ namespace losskit {
 
 Scaling::Scaling(MatrixView matrix, std::span<const std::int64_t> rows) : Scaling(matrix.columns) {
   matrix.visit([&](const auto* data) {
-    // Measured from the first row, a constant column has sums of exactly 0, and a large offset
+    // Measured from its first value, a constant column has sums of exactly 0, and a large offset
     // costs no digits.
-    const std::vector<double> origin(data + rows.front() * matrix.columns,
-                                     data + (rows.front() + 1) * matrix.columns);
+    std::vector<double> origin(matrix.columns, 0);
+    for (std::int64_t column = 0; column < matrix.columns; ++column) {
+      const auto at = [&](std::int64_t row) { return data[row * matrix.columns + column]; };
+      const auto first =
+          std::ranges::find_if(rows, [&](std::int64_t row) { return !std::isnan(at(row)); });
+      origin[column] = first == rows.end() ? 0 : at(*first);
+    }
     std::vector<double> squares(matrix.columns, 0);
+    std::vector<double> counts(matrix.columns, 0);
     for (const std::int64_t row : rows) {
       for (std::int64_t column = 0; column < matrix.columns; ++column) {
         const double distance = data[row * matrix.columns + column] - origin[column];
-        mean[column] += distance;
-        squares[column] += distance * distance;
+        if (!std::isnan(distance)) {
+          mean[column] += distance;
+          squares[column] += distance * distance;
+          counts[column] += 1;
+        }
       }
     }
-    const auto count = static_cast<double>(rows.size());
     for (std::int64_t column = 0; column < matrix.columns; ++column) {
+      const double count = std::max(counts[column], 1.0);
       TORCH_CHECK_VALUE(std::isfinite(squares[column]), "column ", column,
                         " spreads too widely to be standardised; the limit is about 1e150");
       const double shift = mean[column] / count;

@@ -27,7 +27,7 @@ struct Scaling {
   Scaling(std::vector<double> means, std::vector<double> scales)
       : mean(std::move(means)), scale(std::move(scales)) {}
 
-  /// From the given rows alone. A constant column gets a scale of 1.
+  /// From the given rows alone. NaN is left out, and a constant column gets a scale of 1.
   Scaling(MatrixView matrix, std::span<const std::int64_t> rows);
 
   /// By median and MAD, which outliers cannot move.

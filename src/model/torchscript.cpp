@@ -1,6 +1,7 @@
 // The only file that uses TorchScript. docs/deployment.md describes the format.
 #include "losskit/torchscript.h"
 
+#include <ATen/ops/tensor.h>
 #include <torch/csrc/jit/api/module.h>
 #include <torch/csrc/jit/serialization/import.h>
 
@@ -11,25 +12,36 @@
 
 #include "formula/names.h"
 #include "model/archive.h"
+#include "model/encoding.h"
 #include "model/replace_file.h"
 
 namespace losskit {
 namespace {
 
-constexpr std::int64_t kFormatVersion = 1;
+constexpr std::int64_t kFormatVersion = 2;
 
 // These mirror MlpImpl's methods. Users' names are attributes, and never become source text.
 constexpr std::string_view kSharedMethods = R"script(
 def standardize(self, x: Tensor) -> Tensor:
-    width = self.feature_mean.size(0)
+    width = len(self.feature_names)
     assert x.dim() == 2 and x.size(1) == width, (
         "the model takes features of shape [N, {}], but got {}".format(width, x.size()))
     if not bool(torch.isfinite(x.sum())):
-        bad = torch.nonzero(torch.logical_not(torch.isfinite(x)))
+        bad = torch.nonzero(torch.isinf(x) if self.fills_missing else ~torch.isfinite(x))
         assert bad.size(0) == 0, (
             "features has NaN or an infinity in row {}, column {} (counting from 0)".format(
                 int(bad[0][0]), int(bad[0][1])))
-    return ((x.double() - self.feature_mean) / self.feature_scale).type_as(self.weight0)
+    x = x.double()
+    if self.input_source.numel() > 0:
+        counts = self.category_counts
+        bad = torch.nonzero((counts > 0) & ((x < 0) | (x >= counts) | (x > x.floor())))
+        assert bad.size(0) == 0, (
+            "features has no category's code in row {}, column {} (counting from 0)".format(
+                int(bad[0][0]), int(bad[0][1])))
+        x = x.index_select(1, self.input_source)
+        x = torch.where((self.input_code < 0) | x.isnan(), x, (x == self.input_code).double())
+    z = (x - self.feature_mean) / self.feature_scale
+    return (z.nan_to_num(0.0) if self.fills_missing else z).type_as(self.weight0)
 )script";
 
 constexpr std::string_view kClassifierMethods = R"script(
@@ -100,6 +112,17 @@ torch::jit::Module to_script(const MlpImpl& model) {
   attribute("output", std::string(name_of(options.output)));
   attribute("feature_names", checked_utf8(options.feature_names, "feature_names"));
   attribute("class_names", checked_utf8(options.class_names, "class_names"));
+  Categories categories = options.categories;
+  categories.resize(options.features);
+  for (const std::vector<std::string>& names : categories) {
+    checked_utf8(names, "a feature's categories");
+  }
+  attribute("feature_categories", categories);
+  attribute("fills_missing", options.fill_missing);
+  const Encoding encoding(options.features, categories);
+  script.register_buffer("category_counts", at::tensor(encoding.counts, at::kLong));
+  script.register_buffer("input_source", at::tensor(encoding.source, at::kLong));
+  script.register_buffer("input_code", at::tensor(encoding.code, at::kLong));
   for (const auto& parameter : model.named_parameters()) {
     script.register_parameter(parameter.key(), parameter.value().detach().cpu(), false);
   }
@@ -120,14 +143,17 @@ Mlp from_script(const torch::jit::Module& script) {
     return script.attr(name).to<std::vector<std::string>>();
   };
   Mlp model(
-      {.features = tensor("feature_mean").numel(),
+      {.features = std::ssize(names("feature_names")),
        .hidden = script.attr("hidden").toIntVector(),
        .outputs = tensor("target_mean").numel(),
        .activation = parse_name<Activation>(script.attr("activation").toStringRef(), "activation"),
        .output = parse_name<Output>(script.attr("output").toStringRef(), "output"),
        .seed = 0,
        .feature_names = names("feature_names"),
-       .class_names = names("class_names")});
+       .class_names = names("class_names"),
+       .categories =
+           version < 2 ? Categories() : script.attr("feature_categories").to<Categories>(),
+       .fill_missing = version >= 2 && script.attr("fills_missing").toBool()});
   for (const auto& tensors : {model->named_parameters(), model->named_buffers()}) {
     for (const auto& entry : tensors) {
       const at::Tensor stored = tensor(entry.key()).detach();

@@ -1,6 +1,10 @@
 #include "losskit/losses.h"
 
+#include <torch/library.h>
+
+#include "ops/call.h"
 #include "ops/loss_ops.h"
+#include "ops/registration.h"
 
 namespace losskit {
 
@@ -115,6 +119,23 @@ Tensor sce_loss(const Tensor& input, const Tensor& target, const Real& alpha, co
 Tensor loss(const Tensor& input, const Tensor& target, std::string_view spec,
             const LossOptions& options) {
   return ops::call_spec(formula::parse_spec(spec), input, target, options);
+}
+
+TORCH_LIBRARY_FRAGMENT(losskit, library) {
+  if (ops::is_second_copy()) {
+    return;
+  }
+  const auto by_spec = [](const Tensor& input, const Tensor& target, std::string_view spec,
+                          const std::optional<Tensor>& weight, std::string_view reduction) {
+    return loss(input, target, spec,
+                {.weight = weight.value_or(Tensor()),
+                 .reduction = parse_name<Reduction>(reduction, "reduction")});
+  };
+  library.def(
+      "loss(Tensor input, Tensor target, str spec, *, Tensor? weight=None, str reduction=\"mean\") "
+      "-> Tensor",
+      by_spec);
+  library.impl("loss", c10::DispatchKey::FuncTorchDynamicLayerFrontMode, by_spec);
 }
 
 }  // namespace losskit

@@ -175,10 +175,11 @@ Call with_targets(Call call, const at::Tensor& targets) {
 // NOLINTEND(bugprone-unchecked-optional-access)
 
 at::Tensor loss_of_logits(const at::Tensor& logits, const at::Tensor& targets,
-                          const formula::Spec& spec, Output output, Reduction reduction) {
+                          const formula::Spec& spec, Output output, const at::Tensor& weight) {
+  Call call = call_from_logits(logits, spec, output, Reduction::mean);
+  call.weight = weight;
   const bool recodes = spec.loss == nullptr && output == Output::tanh;
-  return differentiable_loss(with_targets(call_from_logits(logits, spec, output, reduction),
-                                          recodes ? (targets + 1) / 2 : targets));
+  return differentiable_loss(with_targets(call, recodes ? (targets + 1) / 2 : targets));
 }
 
 }  // namespace losskit::ops

@@ -48,8 +48,8 @@ at::Tensor coded_targets(const Call& call);
 /// Such a call as an ordinary one, of its activations against the given targets.
 Call with_targets(Call call, const at::Tensor& targets);
 
-/// The loss of logits [N, outputs] against coded targets, both float32 or float64.
+/// The mean loss of logits [N, outputs] against coded targets, both float32 or float64.
 at::Tensor loss_of_logits(const at::Tensor& logits, const at::Tensor& targets,
-                          const formula::Spec& spec, Output output, Reduction reduction);
+                          const formula::Spec& spec, Output output, const at::Tensor& weight);
 
 }  // namespace losskit::ops

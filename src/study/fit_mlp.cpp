@@ -45,7 +45,7 @@ FitResult fit(const Mlp& model, const at::Tensor& features, const at::Tensor& ta
 
 FittedMlp fit_mlp(const at::Tensor& features, const at::Tensor& targets, const ModelOptions& shape,
                   const FitOptions& options) {
-  train::check_rows(features, targets, "");
+  train::check_rows(features, targets, "", shape.fill_missing);
   const train::OutputLayer last = choose_last_layer(targets, shape, options.loss);
   const auto make_model = [&](Activation activation) {
     return Mlp({.features = features.size(-1),
@@ -56,7 +56,9 @@ FittedMlp fit_mlp(const at::Tensor& features, const at::Tensor& targets, const M
                 .initialization = shape.initialization,
                 .seed = options.seed,
                 .feature_names = shape.feature_names,
-                .class_names = shape.class_names});
+                .class_names = shape.class_names,
+                .categories = shape.categories,
+                .fill_missing = shape.fill_missing});
   };
   const Mlp first = make_model(shape.activation.value_or(Activation::tanh));
   if (shape.activation || !train::asks_for_search(options) || first->options().hidden.empty()) {

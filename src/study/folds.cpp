@@ -70,6 +70,9 @@ Folds::Folds(const MlpImpl& model, const train::Task& task, std::uint64_t seed) 
     fold.first_held_out = std::ssize(held_out);
     held_out.insert(held_out.end(), part.begin(), part.end());
   }
+  if (task.training.weights.defined()) {
+    weights = select(task.training.weights, held_out);
+  }
   targets = select(task.training.targets, held_out);
   if (task.output == Output::linear) {
     targets = train::code_targets(task, targets, at::kFloat);

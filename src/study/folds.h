@@ -23,6 +23,7 @@ struct Folds {
   std::deque<Fold> all;
   /// Labels [N] or standardised targets [N, outputs] of the held-out rows, fold after fold.
   at::Tensor targets;
+  at::Tensor weights;  // of those rows; undefined if all are 1
 };
 
 }  // namespace losskit::studies

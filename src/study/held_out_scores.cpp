@@ -8,10 +8,12 @@
 
 #include "losskit/classification.h"
 #include "ops/output_layer.h"
+#include "train/sample_weights.h"
 
 namespace losskit::studies {
 
-ClassScore score_logits(const at::Tensor& logits, const at::Tensor& labels) {
+ClassScore score_logits(const at::Tensor& logits, const at::Tensor& labels,
+                        const at::Tensor& weights) {
   const at::Tensor factors = at::logspace(-2, 3, 11, 2, at::kFloat);
   const at::Tensor wrong_rates =
       at::tensor({0.002F, 0.01F, 0.03F, 0.1F, 0.2F, 0.3F, 0.45F, 0.6F, 0.8F}).view({-1, 1, 1});
@@ -25,16 +27,18 @@ ClassScore score_logits(const at::Tensor& logits, const at::Tensor& labels) {
                            .reduction = Reduction::none});
   const at::Tensor likelihood =
       (1 - wrong_rates) * (-surprise.view({factors.size(0), -1})).exp() + wrong_rates / classes;
-  const auto [score, place] = (-likelihood.log().mean(2)).amin(0).min(0);
+  const auto [score, place] = train::weighted_mean(-likelihood.log(), weights).amin(0).min(0);
   return {std::isnan(score.item<double>()) ? HUGE_VAL : score.item<double>(),
-          (ops::favoured_class(logits) != labels).to(at::kDouble).mean().item<double>(),
+          train::weighted_mean((ops::favoured_class(logits) != labels).to(at::kDouble), weights)
+              .item<double>(),
           factors[place].item<double>()};
 }
 
-double score_residuals(const at::Tensor& residuals, double deviation) {
+double score_residuals(const at::Tensor& residuals, double deviation, const at::Tensor& weights) {
   constexpr double kCutOff = 6;
   const auto mean_square =
-      residuals.abs().clamp_max(kCutOff * deviation).square().mean().item<double>();
+      train::weighted_mean(residuals.abs().clamp_max(kCutOff * deviation).square().mean(1), weights)
+          .item<double>();
   return std::isnan(mean_square) ? HUGE_VAL : std::sqrt(mean_square);
 }
 

@@ -10,6 +10,7 @@
 #include <map>
 #include <utility>
 
+#include "model/encoding.h"
 #include "ops/output_layer.h"
 #include "study/runner.h"
 #include "train/data.h"
@@ -30,6 +31,10 @@ void check_options(const StudyOptions& options, std::int64_t epochs) {
                     options.train_fraction);
   TORCH_CHECK_VALUE(options.protocol == Protocol::holdout || options.train_fraction == 0.5,
                     "study: swap trains on halves; train_fraction is for holdout");
+  const Sharing& sharing = options.sharing;
+  TORCH_CHECK_VALUE(sharing.rank >= 0 && sharing.rank < sharing.ranks &&
+                        (sharing.ranks == 1 || sharing.sum_over_ranks),
+                    "study: sharing needs a rank below ranks, and sum_over_ranks");
   TORCH_CHECK_VALUE(options.optimizer != Optimizer::adam,
                     "study: optimizer must be adaptive, lbfgs or levenberg_marquardt, not adam");
 }
@@ -117,12 +122,13 @@ void code_targets(std::vector<Candidate>& candidates, const at::Tensor& labels) 
 Plan::Plan(const at::Tensor& raw_features, const at::Tensor& raw_targets, const StudyOptions& given)
     : options(given), epochs(given.epochs.value_or(validates() ? 1000 : 200)) {
   check_options(options, epochs);
-  train::check_rows(raw_features, raw_targets, "");
+  train::check_rows(raw_features, raw_targets, "", options.fill_missing);
   TORCH_CHECK_VALUE(
       raw_features.dim() == 2 && raw_targets.dim() <= 2,
       "study: features must be [N, features] and targets [N] or [N, outputs], but they are ",
       raw_features.sizes(), " and ", raw_targets.sizes());
-  features = train::as_matrix(raw_features);
+  features =
+      train::as_matrix(Encoding(raw_features.size(1), options.categories).apply(raw_features));
   const std::int64_t rows = features.size(0);
   const bool classifies =
       options.output ? options.output != Output::linear : !raw_targets.is_floating_point();
@@ -164,6 +170,18 @@ Plan::Plan(const at::Tensor& raw_features, const at::Tensor& raw_targets, const 
 NetworkId Plan::identify(std::int64_t network) const {
   const std::int64_t count = std::ssize(candidates);
   return {network / networks_per_repeat(), network / count % folds(), network % count};
+}
+
+std::vector<std::int64_t> Plan::own_networks() const {
+  std::vector<std::int64_t> own;
+  for (std::int64_t network = 0; network < networks(); ++network) {
+    // The candidates rotate from split to split, so that no process gets all the large ones.
+    const std::int64_t turn = network % std::ssize(candidates) + network / std::ssize(candidates);
+    if (turn % options.sharing.ranks == options.sharing.rank) {
+      own.push_back(network);
+    }
+  }
+  return own;
 }
 
 double Plan::test_ratio() const {

@@ -40,6 +40,8 @@ struct Plan {
   }
   [[nodiscard]] std::int64_t networks() const { return options.repeats * networks_per_repeat(); }
   [[nodiscard]] NetworkId identify(std::int64_t network) const;
+  /// Those that this process trains.
+  [[nodiscard]] std::vector<std::int64_t> own_networks() const;
   /// Test rows over training rows.
   [[nodiscard]] double test_ratio() const;
 

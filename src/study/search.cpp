@@ -201,7 +201,7 @@ class Search {
             train::residual_deviation(std::span(copy.data_ptr<float>(), copy.numel()));
         smallest_deviation_ = std::min(smallest_deviation_, trial.deviation);
       } else {
-        trial.scores = score_logits(trial.predictions, folds_.targets);
+        trial.scores = score_logits(trial.predictions, folds_.targets, folds_.weights);
         trial.predictions.reset();
       }
     }
@@ -209,7 +209,8 @@ class Search {
     for (Candidate& candidate : candidates_) {
       for (Trial& trial : candidate.trials) {
         if (regresses()) {
-          trial.scores.score = score_residuals(trial.predictions, smallest_deviation_);
+          trial.scores.score =
+              score_residuals(trial.predictions, smallest_deviation_, folds_.weights);
           trial.scores.error = trial.scores.score;
         }
       }

@@ -1,5 +1,7 @@
 #include "losskit/study.h"
 
+#include <ATen/ops/from_blob.h>
+
 #include <algorithm>
 #include <cmath>
 #include <memory>
@@ -27,6 +29,21 @@ class Records {
 
   [[nodiscard]] std::span<EpochRecord> of(std::int64_t network) const {
     return {records_.get() + network * epochs_, static_cast<std::size_t>(epochs_)};
+  }
+
+  /// Takes in the other processes' networks. Each number is added to zeros, and so stays exact.
+  void merge(const Sharing& sharing) {
+    const std::int64_t networks = std::ssize(outcomes);
+    for (std::int64_t network = 0; network < networks; ++network) {
+      if (outcomes[network] == Outcome::unfinished) {
+        std::ranges::fill(of(network), EpochRecord{});
+      }
+    }
+    static_assert(static_cast<int>(Outcome::unfinished) == 0);
+    sharing.sum_over_ranks(at::from_blob(outcomes.data(), networks, at::kByte));
+    constexpr std::int64_t kFields = sizeof(EpochRecord) / sizeof(double);
+    sharing.sum_over_ranks(
+        at::from_blob(records_.get(), networks * epochs_ * kFields, at::kDouble));
   }
 
   std::vector<Outcome> outcomes;
@@ -118,15 +135,20 @@ StudyResult study(const at::Tensor& features, const at::Tensor& targets,
                   const StudyOptions& options) {
   const Plan plan(features, targets, options);
   Records records(plan);
-  studies::WorkQueue queue(plan.networks(), options.on_progress);
+  const std::vector<std::int64_t> own = plan.own_networks();
+  studies::WorkQueue queue(std::ssize(own), options.on_progress);
   queue.run([&] {
     studies::Runner runner(plan);
-    while (const auto network = queue.take()) {
-      records.outcomes[*network] = runner.train(plan.identify(*network), records.of(*network),
-                                                [&] { return queue.keep_going(); });
+    while (const auto place = queue.take()) {
+      const std::int64_t network = own[*place];
+      records.outcomes[network] = runner.train(plan.identify(network), records.of(network),
+                                               [&] { return queue.keep_going(); });
       queue.finish_one();
     }
   });
+  if (options.sharing.ranks > 1) {
+    records.merge(options.sharing);
+  }
   return collect(plan, records);
 }
 

@@ -6,6 +6,7 @@
 #include <c10/core/GradMode.h>
 
 #include <algorithm>
+#include <cmath>
 #include <mutex>
 #include <utility>
 
@@ -13,6 +14,7 @@
 #include "ops/output_layer.h"
 #include "train/learner.h"
 #include "train/modes.h"
+#include "train/sample_weights.h"
 
 namespace losskit::train {
 namespace {
@@ -121,13 +123,13 @@ class AutogradLearner final : public Learner, public Objective {
     module_.eval();
     const at::Tensor logits = functions_.logits(validation_.features);
     const at::Tensor& targets = validation_.targets;
-    const at::Tensor error = task_.output == Output::linear
-                                 ? ((logits - targets).cpu() * target_scale_).square().mean().sqrt()
-                                 : (ops::favoured_class(logits) != ops::favoured_class(targets))
-                                       .cpu()
-                                       .to(at::kDouble)
-                                       .mean();
-    return {error.item<double>(), loss(logits, targets).item<double>()};
+    const at::Tensor by_row =
+        task_.output == Output::linear
+            ? ((logits - targets).cpu() * target_scale_).square().mean(1)
+            : (ops::favoured_class(logits) != ops::favoured_class(targets)).cpu().to(at::kDouble);
+    const double error = weighted_mean(by_row, validation_.weights).item<double>();
+    return {task_.output == Output::linear ? std::sqrt(error) : error,
+            loss(logits, validation_).item<double>()};
   }
 
   void publish() override { module_.eval(); }
@@ -136,11 +138,13 @@ class AutogradLearner final : public Learner, public Objective {
   struct Batch {
     at::Tensor features;
     at::Tensor targets;  // coded or standardised
+    at::Tensor weights;  // may be undefined
   };
 
   [[nodiscard]] Batch select(std::span<const std::int64_t> places) const {
     const at::Tensor rows = index_tensor(places, options_.device());
-    return {training_.features.index_select(0, rows), training_.targets.index_select(0, rows)};
+    return {training_.features.index_select(0, rows), training_.targets.index_select(0, rows),
+            training_.weights.defined() ? training_.weights.index_select(0, rows) : at::Tensor()};
   }
 
   static std::vector<at::Tensor> trainable_parameters(const torch::nn::Module& module) {
@@ -166,24 +170,33 @@ class AutogradLearner final : public Learner, public Objective {
     };
     const at::ScalarType type = c10::promoteTypes(options_.dtype().toScalarType(), at::kFloat);
     return {functions_.prepare(select(examples.features).to(options_.device())),
-            code_targets(task_, select(examples.targets), type).to(options_.device())};
+            code_targets(task_, select(examples.targets), type).to(options_.device()),
+            examples.weights.defined() ? select(examples.weights).to(options_.device(), type)
+                                       : at::Tensor()};
   }
 
-  [[nodiscard]] at::Tensor loss(const at::Tensor& logits, const at::Tensor& targets) const {
-    const at::Tensor wide = logits.to(targets.scalar_type());
-    if (spec_.loss != nullptr && task_.loss.term_per_output) {
-      // log_exp may stand in for an element loss; then each element is a sample.
-      return ops::call_spec(spec_, ops::activate(wide, task_.output).reshape({-1, 1}),
-                            targets.reshape({-1, 1}));
+  [[nodiscard]] at::Tensor loss(const at::Tensor& logits, const Batch& batch) const {
+    const at::Tensor wide = logits.to(batch.targets.scalar_type());
+    at::Tensor weights = batch.weights;
+    if (weights.defined() && task_.loss.term_per_output) {
+      weights = weights.unsqueeze(1).expand_as(wide);
     }
-    return ops::loss_of_logits(wide, targets, spec_, task_.output, Reduction::mean);
+    if (task_.loss.tau() != 0 && task_.loss.term_per_output) {
+      // log_exp stands in for an element loss, so each element is a sample.
+      return ops::call_spec(spec_, ops::activate(wide, task_.output).reshape({-1, 1}),
+                            batch.targets.reshape({-1, 1}),
+                            {.weight = weights.defined() ? weights.flatten() : weights});
+    }
+    const at::Tensor mean = ops::loss_of_logits(wide, batch.targets, spec_, task_.output, weights);
+    // As in the fused engine, a light mini-batch counts for less.
+    return weights.defined() && task_.loss.tau() == 0 ? mean * batch.weights.mean() : mean;
   }
 
   double backward(const Batch& batch) {
     const c10::AutoGradMode with_grad(true);
     modes_.train();
     module_.zero_grad();
-    at::Tensor value = loss(functions_.logits(batch.features), batch.targets);
+    at::Tensor value = loss(functions_.logits(batch.features), batch);
     for (const at::Tensor& parameter : parameters_) {
       if (task_.weight_decay > 0 && parameter.dim() > 1) {
         value = value + task_.weight_decay / 2 * parameter.to(value.scalar_type()).square().sum();

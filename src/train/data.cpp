@@ -5,7 +5,8 @@
 
 namespace losskit::train {
 
-void check_rows(const at::Tensor& features, const at::Tensor& targets, const std::string& prefix) {
+void check_rows(const at::Tensor& features, const at::Tensor& targets, const std::string& prefix,
+                bool allow_missing) {
   TORCH_CHECK_VALUE(features.defined() && targets.defined(), prefix, "features and ", prefix,
                     "targets must both be given");
   TORCH_CHECK_VALUE(features.dim() >= 2 && targets.dim() >= 1, prefix,
@@ -18,7 +19,7 @@ void check_rows(const at::Tensor& features, const at::Tensor& targets, const std
                     features.sizes());
   TORCH_CHECK_TYPE(!features.is_complex() && !targets.is_complex(), prefix, "features and ", prefix,
                    "targets must be real");
-  check_finite(features, prefix + "features");
+  check_finite(features, prefix + "features", allow_missing);
   check_finite(targets, prefix + "targets");
 }
 

@@ -12,9 +12,10 @@
 
 namespace losskit::train {
 
-/// Checks that there are rows, as many targets as rows, and no NaN or infinity. `prefix` goes
-/// before the arguments' names in errors.
-void check_rows(const at::Tensor& features, const at::Tensor& targets, const std::string& prefix);
+/// Checks that there are rows, as many targets as rows, and no NaN or infinity but for missing
+/// features if allowed. `prefix` goes before the arguments' names in errors.
+void check_rows(const at::Tensor& features, const at::Tensor& targets, const std::string& prefix,
+                bool allow_missing = false);
 
 /// Class indices as int64 [N]. Whole numbers in a floating type, and a column [N, 1], will do.
 at::Tensor as_labels(const at::Tensor& targets, const std::string& name);

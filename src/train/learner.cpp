@@ -20,7 +20,8 @@ at::Tensor code_targets(const Task& task, const at::Tensor& targets, at::ScalarT
 
 Architecture architecture_of(const MlpImpl& model) {
   const MlpOptions& options = model.options();
-  return {options.features, options.hidden, options.outputs, options.activation, options.output};
+  return {model.feature_mean.numel(), options.hidden, options.outputs, options.activation,
+          options.output};
 }
 
 std::vector<double> flatten(const std::vector<at::Tensor>& tensors) {

@@ -24,6 +24,7 @@ struct Examples {
   at::Tensor features{};
   at::Tensor targets{};
   Rows rows{};
+  at::Tensor weights{};  // float32 [N], or undefined if all are 1
 };
 
 struct Task {

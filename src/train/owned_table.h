@@ -17,7 +17,8 @@ class OwnedTable {
                      : ops::code_labels(examples.targets, task.outputs, task.output, at::kFloat)),
         table_{view_of(features_), view_of(targets_),
                Scaling(flatten({model.feature_mean}), flatten({model.feature_scale})),
-               task.target_scaling} {}
+               task.target_scaling,
+               examples.weights.defined() ? examples.weights.const_data_ptr<float>() : nullptr} {}
 
   [[nodiscard]] const Table& table() const { return table_; }
 

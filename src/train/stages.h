@@ -6,6 +6,7 @@
 
 #include "losskit/fit.h"
 #include "train/learner.h"
+#include "train/loop.h"
 
 namespace losskit::train {
 
@@ -15,6 +16,12 @@ struct Stage {
   double weight_decay;
   std::int64_t epochs;
 };
+
+using Trainer = std::function<Run(const Task&, Optimizer, const FitOptions&)>;
+
+/// Runs the stages as one fit, and leaves the last one's settings in the task.
+Run run_stages(const std::vector<Stage>& stages, Task& task, const FitOptions& options,
+               const Trainer& run);
 
 struct Recipe {
   std::vector<Stage> stages;

@@ -136,5 +136,22 @@ TEST_F(TorchScript, OpensFormat1) {
   EXPECT_LT(thyroid_error(model), 0.05);
 }
 
+TEST_F(TorchScript, OpensFormat2) {
+  const fs::path sample = LOSSKIT_SOURCE_DIR "/tests/model/samples/format_2.pt";
+  const Mlp model = load_torchscript(sample);
+  EXPECT_EQ(model->options().categories, (Categories{{}, {"blue", "green", "red"}}));
+  const Tensor rows = doubles({{0., 1.}, {kNan, 0.}, {2., kNan}, {-1., 2.}});
+  EXPECT_TRUE(model->predict(rows).equal(torch::tensor({1, 0, 1, 0})));
+
+  // The sample's own code, and that which is written today.
+  save_torchscript(model, file_);
+  for (const fs::path& path : {sample, fs::path(file_)}) {
+    torch::jit::Module script = torch::jit::load(path);
+    EXPECT_TRUE(close(model->forward(rows), script.forward({rows}).toTensor(), 1e-5));
+    EXPECT_ANY_THROW(script.forward({doubles({{0., 3.}})}));
+    EXPECT_ANY_THROW(script.forward({doubles({{kInf, 0.}})}));
+  }
+}
+
 }  // namespace
 }  // namespace losskit::test

@@ -59,7 +59,8 @@ struct Head {
   TileShape shape;
   float* values;  // logits, until `activate_output` replaces them
   const float* targets;
-  float* deltas;  // the loss's gradient
+  float* deltas;         // the loss's gradient
+  const float* weights;  // of the samples, for `cross_entropy` and `error`; null if all are 1
 };
 
 struct LayerKernels {

@@ -41,8 +41,11 @@ std::int64_t FusedNetwork::count_chunks(const PackedRows& rows) const {
 }
 
 double FusedNetwork::count_terms(const PackedRows& rows) const {
-  return static_cast<double>(rows.samples() *
-                             (loss_.term_per_output ? layout_.layers.back().outputs : 1));
+  // Weights have a mean of 1, so a light mini-batch rightly counts for less. log_exp needs their
+  // sum.
+  const double samples =
+      loss_.tau() != 0 ? rows.total_weight() : static_cast<double>(rows.samples());
+  return samples * static_cast<double>(loss_.term_per_output ? layout_.layers.back().outputs : 1);
 }
 
 TilePass& FusedNetwork::pass_of(std::int64_t first_chunk) {
@@ -199,8 +202,7 @@ double FusedNetwork::error(const PackedRows& rows, const Scaling& target_scaling
   const auto visit = [&](const TilePass& pass) {
     return cpu::Totals{.value = pass.error(target_scaling.scale.data())};
   };
-  const double mean =
-      sum_over_tiles(rows, false, visit).value / static_cast<double>(rows.samples());
+  const double mean = sum_over_tiles(rows, false, visit).value / rows.total_weight();
   const auto outputs = static_cast<double>(layout_.layers.back().outputs);
   return layout_.output == Output::linear ? std::sqrt(mean / outputs) : mean;
 }

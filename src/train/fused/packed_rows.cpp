@@ -1,6 +1,9 @@
 #include "train/fused/packed_rows.h"
 
 #include <algorithm>
+#include <cmath>
+#include <functional>
+#include <numeric>
 
 #include "kernels/cpu/parallel.h"
 
@@ -19,8 +22,9 @@ void pack_planes(MatrixView matrix, const Scaling& scaling, std::span<const std:
         const double inverse_scale = 1 / scaling.scale[column];
         float* plane = planes + column * plane_length;
         for (std::size_t i = first; i < end; ++i) {
-          plane[i] =
+          const auto value =
               static_cast<float>((data[rows[i] * matrix.columns + column] - mean) * inverse_scale);
+          plane[i] = std::isnan(value) ? 0 : value;  // a missing value becomes the mean
         }
       }
     }
@@ -37,13 +41,21 @@ void PackedRows::pack(const Table& table, std::span<const std::int64_t> rows) {
   samples_ = std::ssize(rows);
   features_ = table.features.columns;
   outputs_ = table.targets.columns;
-  planes_.reserve(cpu::round_up(samples_, cpu::kRowMultiple) * (features_ + outputs_));
+  weighted_ = table.weights != nullptr;
+  total_weight_ = !weighted_ ? static_cast<double>(samples_)
+                             : std::transform_reduce(
+                                   rows.begin(), rows.end(), 0.0, std::plus<>(),
+                                   [&](std::int64_t row) -> double { return table.weights[row]; });
+  planes_.reserve(cpu::round_up(samples_, cpu::kRowMultiple) * planes());
   cpu::parallel_for(tiles(), kTilesPerThread, [&](std::int64_t begin, std::int64_t end) {
     for (std::int64_t index = begin; index < end; ++index) {
       const Tile to = tile(index);
       const auto some = rows.subspan(index * kTileRows, to.shape.samples);
       pack_planes(table.features, table.feature_scaling, some, to.shape.rows, to.features);
       pack_planes(table.targets, table.target_scaling, some, to.shape.rows, to.targets);
+      if (weighted_) {
+        pack_planes({table.weights, false, 1}, Scaling(1), some, to.shape.rows, to.weights);
+      }
     }
   });
 }

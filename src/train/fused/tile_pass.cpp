@@ -40,8 +40,10 @@ const float* TilePass::inputs_of(std::size_t layer) const {
 
 cpu::Head TilePass::head() const {
   const std::size_t last = layout_.layers.size() - 1;
-  return {layout_.output, layout_.layers[last].outputs, tile_.shape, values_of(last), tile_.targets,
-          deltas_of(last)};
+  return {layout_.output, layout_.layers[last].outputs,
+          tile_.shape,    values_of(last),
+          tile_.targets,  deltas_of(last),
+          tile_.weights};
 }
 
 void TilePass::forward(const float* parameters, const PackedRows& rows, std::int64_t tile,
@@ -80,15 +82,16 @@ cpu::Totals TilePass::loss(double offset) {
   }
   kernels_.layers.activate_output(last);
 
-  // Terms per output are one flat run, unless padding lies between the planes.
+  // Terms per output are one flat run, unless there is padding between planes, or a weight.
   const auto [samples, rows] = last.shape;
-  const bool by_plane = loss_.term_per_output && samples != rows;
+  const bool by_plane = loss_.term_per_output && (samples != rows || last.weights != nullptr);
   const bool flat = loss_.term_per_output && !by_plane;
   const auto evaluate = spec.loss->kernels->float32.across_terms;
   cpu::Tile<float> terms{.terms = flat ? samples * last.outputs : samples,
                          .outputs = loss_.term_per_output ? 1 : last.outputs,
                          .parameters = spec.values,
-                         .offset = static_cast<float>(offset)};
+                         .offset = static_cast<float>(offset),
+                         .weight = last.weights};
   cpu::Totals totals;
   for (std::int64_t plane = 0; plane < (by_plane ? last.outputs : 1); ++plane) {
     terms.input = {last.values + plane * rows, rows};
@@ -142,8 +145,10 @@ void TilePass::fill_jacobian(std::int64_t output, float* jacobian) {
                                                  .parameters = loss_.descended.values,
                                                  .input = {root_weight},
                                                  .values = root_weight});
-  std::transform(root_weight, root_weight + rows, root_weight,
-                 [](float x) { return std::sqrt(x); });
+  for (std::int64_t row = 0; row < rows; ++row) {
+    root_weight[row] =
+        std::sqrt(root_weight[row] * (last.weights != nullptr ? last.weights[row] : 1));
+  }
   kernels_.layers.pull_back(last);
 
   for (std::size_t index = layout_.layers.size(); index-- > 0;) {

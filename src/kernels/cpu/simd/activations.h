@@ -82,9 +82,13 @@ class HeadColumn {
   [[nodiscard]] Floats target(std::int64_t k) const { return Floats::load(head_.targets + at(k)); }
   [[nodiscard]] Floats delta(std::int64_t k) const { return Floats::load(head_.deltas + at(k)); }
   void set_value(std::int64_t k, Floats x) const { x.store(head_.values + at(k)); }
-  void set_delta(std::int64_t k, Floats x) const { without_padding(x).store(head_.deltas + at(k)); }
+  void set_delta(std::int64_t k, Floats x) const { counted(x).store(head_.deltas + at(k)); }
 
-  [[nodiscard]] Floats without_padding(Floats x) const {
+  /// x times the sample's weight, which is 0 in the padding.
+  [[nodiscard]] Floats counted(Floats x) const {
+    if (head_.weights != nullptr) {
+      x = x * Floats::load(head_.weights + row_);
+    }
     return where(Floats::lane_numbers() < head_.shape.samples - row_, x, 0);
   }
 
@@ -139,7 +143,7 @@ void for_each_column(const Head& shared, Visit visit) {
 template <class Term>
 double sum_over_samples(const Head& head, Term term) {
   Sum<float> sum;
-  for_each_column(head, [&](const HeadColumn& c) { sum.add(c.without_padding(term(c))); });
+  for_each_column(head, [&](const HeadColumn& c) { sum.add(c.counted(term(c))); });
   return sum.total();
 }
 
@@ -152,7 +156,9 @@ double sum_over_samples(const Head& head, Term term) {
   }
 }
 
-[[gnu::flatten]] inline void pull_back(const Head& head) {
+[[gnu::flatten]] inline void pull_back(const Head& weighted) {
+  Head head = weighted;
+  head.weights = nullptr;  // the deltas have them already
   const auto with_slope = [&](auto slope) {
     for_each_column(head, [&](const HeadColumn& c) {
       c.for_each_output([&](std::int64_t k) { c.set_delta(k, c.delta(k) * slope(c.value(k))); });

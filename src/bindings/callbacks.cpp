@@ -1,5 +1,5 @@
-// An op cannot take a callback. Instead Python implements the op `_report`, and C++ calls that.
-#include "bindings/progress.h"
+// An op cannot take a callback. Instead Python implements these ops, and C++ calls them.
+#include "bindings/callbacks.h"
 
 #include <torch/library.h>
 
@@ -15,9 +15,15 @@ void report_to_python(double fraction) {
   }
 }
 
+void sum_in_python(const at::Tensor& tensor) {
+  c10::Stack stack{tensor};
+  c10::Dispatcher::singleton().findSchemaOrThrow("losskit::_sum_over_ranks", "").callBoxed(stack);
+}
+
 TORCH_LIBRARY_FRAGMENT(losskit, library) {
   if (!ops::is_second_copy()) {
     library.def("_report(float fraction) -> ()");
+    library.def("_sum_over_ranks(Tensor(a!) tensor) -> ()");
   }
 }
 
