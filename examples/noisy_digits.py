@@ -1,4 +1,4 @@
-"""Trains a small CNN on scikit-learn's digits, with 40% of the labels flipped, under three losses."""
+"""Trains a small CNN under three losses, on scikit-learn's digits with 40% of labels flipped."""
 
 import torch
 from sklearn.datasets import load_digits
@@ -22,7 +22,7 @@ def train(spec: str, images: Tensor, labels: Tensor) -> nn.Module:
     criterion = losskit.nn.ClassificationLoss(spec)  # in place of nn.CrossEntropyLoss()
     optimizer = torch.optim.Adam(model.parameters(), 0.003)
     for _ in range(60):
-        for batch in torch.randperm(len(labels)).split(64):
+        for batch in torch.split(torch.randperm(len(labels)), 64):
             optimizer.zero_grad()
             criterion(model(images[batch]), labels[batch]).backward()  # type: ignore[no-untyped-call]
             optimizer.step()
@@ -35,7 +35,7 @@ def main() -> None:
     images = torch.tensor(digits.images, dtype=torch.float32).unsqueeze(1) / 8 - 1
     labels = torch.tensor(digits.target)
     flips = (torch.rand(len(labels)) < 0.4) * torch.randint(1, 10, labels.shape)
-    training, test = torch.randperm(len(labels)).split(1200)
+    training, test = torch.split(torch.randperm(len(labels)), 1200)
     for name, spec in LOSSES.items():
         model = train(spec, images[training], (labels + flips)[training] % 10)
         error = (model(images[test]).argmax(1) != labels[test]).float().mean()

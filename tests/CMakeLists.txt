@@ -6,11 +6,14 @@ FetchContent_Declare(googletest
   SYSTEM FIND_PACKAGE_ARGS NAMES GTest)
 FetchContent_MakeAvailable(googletest)
 
+include(docs.cmake)
+
 # Built from the library's objects, so that the tests reach its private parts too.
 add_executable(losskit_tests
   formula/spec_test.cpp
   kernels/accuracy_test.cpp
   kernels/layouts_test.cpp
+  model/encoding_test.cpp
   model/mlp_test.cpp
   model/torchscript_test.cpp
   ops/autograd_test.cpp
@@ -30,7 +33,9 @@ add_executable(losskit_tests
   train/fused_test.cpp
   train/optimizers_test.cpp
   train/robust_test.cpp
+  train/sample_weight_test.cpp
   train/split_test.cpp
+  "${docs_test}"
   ${losskit_objects})
 target_include_directories(losskit_tests PRIVATE .)
 target_link_libraries(losskit_tests PRIVATE losskit_internal GTest::gtest_main)

@@ -173,12 +173,20 @@ class Classification {
   ops::Call call_;
 };
 
+// NOLINTNEXTLINE(misc-no-recursion): once, for 1-D logits
 at::Tensor classify(const at::Tensor& logits, const at::Tensor& labels, std::string_view spec,
                     const ClassificationOptions& options, ops::Implementation run) {
-  if (logits.defined() && logits.dim() == 1 &&
-      labels.dim() == (labels.is_floating_point() ? 1 : 0)) {
-    const at::Tensor value = classify(logits.unsqueeze(0), labels.unsqueeze(0), spec, options, run);
-    return options.reduction == Reduction::none ? value.squeeze(0) : value;
+  if (logits.defined() && labels.defined() && logits.dim() == 1) {
+    // One logit for each sample, as in binary_cross_entropy_with_logits; or else a single sample.
+    const bool is_batch = options.output != Output::softmax && labels.dim() == 1;
+    const std::int64_t added = is_batch ? 1 : 0;
+    if (is_batch || labels.dim() == (labels.is_floating_point() ? 1 : 0)) {
+      const bool as_they_are = is_batch && !labels.is_floating_point();
+      const at::Tensor value =
+          classify(logits.unsqueeze(added), as_they_are ? labels : labels.unsqueeze(added), spec,
+                   options, run);
+      return value.dim() > added ? value.squeeze(added) : value;
+    }
   }
   check_operands(logits, labels);
   Classification classification(logits, labels, spec, options, run);

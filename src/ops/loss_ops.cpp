@@ -13,6 +13,7 @@
 
 #include "ops/autograd.h"
 #include "ops/call.h"
+#include "ops/plain_tensor.h"
 #include "ops/registration.h"
 #include "ops/tensor_form.h"
 
@@ -98,8 +99,12 @@ void scale_to_residuals(Call& call) {
   const bool per_sample = call.weight.defined() && call.weight.dim() > 0 && call.dim >= 0;
   const at::Tensor scale =
       mad_scale(r, per_sample ? call.weight.unsqueeze(call.dim) : call.weight, /*center=*/false);
+  const std::size_t place = call.loss->scale_parameter().value_or(0);
+  at::Tensor& parameter = call.tensor_parameters[place];
+  if (is_plain_cpu(parameter) && !is_transformed(parameter)) {
+    formula::check_parameter(*call.loss, call.loss->parameters[place], first_element(parameter));
+  }
   // A NaN residual is to show in the loss, not as a bad parameter.
-  at::Tensor& parameter = call.tensor_parameters[call.loss->scale_parameter().value_or(0)];
   parameter = (parameter * scale.nan_to_num(1)).clamp(1.01e-18, 0.99e18);
 }
 

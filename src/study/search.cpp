@@ -53,6 +53,7 @@ struct Trial {
   bool is_as_asked;          // rather than still wider
   at::Tensor predictions{};  // logits, or residuals
   double deviation = 1;      // of those residuals
+  double full_error = 0;     // their root mean square, with none cut off
   ClassScore scores{};
 };
 
@@ -83,14 +84,14 @@ class Search {
         options_(options),
         architecture_(train::architecture_of(model)),
         folds_(model, task, options.seed),
+        start_(train::flatten(model.parameters())),
         rounds_(std::min(kRounds, options.epochs)) {
-    const std::vector<double> start = train::flatten(model.parameters());
     for (const std::string& text : candidate_losses(task, options)) {
-      Candidate candidate{{text, task.output, task.outputs}, {folds_.all.size(), start}};
+      Candidate candidate{{text, task.output, task.outputs}, {folds_.all.size(), start_}};
       if (options.narrow_gradually && candidate.loss.tau() < 0) {
         const train::PackedRows& rows = folds_.all.front().training;
         train::FusedNetwork network(architecture_, candidate.loss, rows);
-        network.load(start);
+        network.load(start_);
         candidate.widest_tau =
             train::Narrowing(candidate.loss.tau(), network.loss(rows), options.epochs).tau_at(0);
       }
@@ -180,6 +181,9 @@ class Search {
     const double fewer = static_cast<double>(task_.training.rows.size()) /
                          static_cast<double>(fold.training.samples());
     network.set_weight_decay(trial.stage.weight_decay * (options_.weight_decay ? 1 : fewer));
+    if (train::has_collapsed(architecture_, parameters, start_)) {
+      parameters = start_;
+    }
     train::Lbfgs optimizer(network, std::move(parameters));
     for (std::int64_t epoch = 0; epoch < trial.stage.epochs && queue.keep_going(); ++epoch) {
       const cpu::FlushDenormals flush;
@@ -199,6 +203,8 @@ class Search {
         const at::Tensor copy = trial.predictions.clone();
         trial.deviation =
             train::residual_deviation(std::span(copy.data_ptr<float>(), copy.numel()));
+        trial.full_error = score_residuals(trial.predictions, HUGE_VAL, folds_.weights);
+        smallest_full_error_ = std::min(smallest_full_error_, trial.full_error);
         smallest_deviation_ = std::min(smallest_deviation_, trial.deviation);
       } else {
         trial.scores = score_logits(trial.predictions, folds_.targets, folds_.weights);
@@ -209,8 +215,13 @@ class Search {
     for (Candidate& candidate : candidates_) {
       for (Trial& trial : candidate.trials) {
         if (regresses()) {
+          // No loss can predict true outliers. If another does much better on all rows, the rows
+          // that this one has given up on are part of the pattern.
+          const bool misses_pattern = trial.full_error > 1.5 * smallest_full_error_;
           trial.scores.score =
-              score_residuals(trial.predictions, smallest_deviation_, folds_.weights);
+              misses_pattern
+                  ? trial.full_error
+                  : score_residuals(trial.predictions, smallest_deviation_, folds_.weights);
           trial.scores.error = trial.scores.score;
         }
       }
@@ -222,8 +233,12 @@ class Search {
     if (round < kFirstJudgedRound) {
       return;
     }
+    // The leader always goes on: what looks like overfitting may be a plateau before a hard
+    // pattern.
+    const Candidate* leader = std::ranges::min(running, {}, &Candidate::score);
     for (Candidate* candidate : running) {
-      candidate->running = round - static_cast<std::int64_t>(candidate->best_round()) < kPatience;
+      const auto since_best = round - static_cast<std::int64_t>(candidate->best_round());
+      candidate->running = candidate == leader || since_best < kPatience;
     }
     std::erase_if(running, [](const Candidate* candidate) { return !candidate->running; });
     if (running.size() > 2) {
@@ -260,9 +275,11 @@ class Search {
   const FitOptions& options_;
   Architecture architecture_;
   Folds folds_;
+  std::vector<double> start_;
   std::int64_t rounds_;
   std::vector<Candidate> candidates_;
   double smallest_deviation_ = HUGE_VAL;
+  double smallest_full_error_ = HUGE_VAL;
 };
 
 }  // namespace

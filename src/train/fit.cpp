@@ -127,7 +127,7 @@ FitResult train::fit_planned(const Mlp& model, const at::Tensor& features,
     task.loss = recipe.loss;
     task.weight_decay = recipe.stages.back().weight_decay;
     FitResult result = complete(
-        repeats ? run_stages(recipe.stages, task, refit, run) : run(task, optimizer, refit),
+        repeats ? run_stages(mlp, recipe.stages, task, refit, run) : run(task, optimizer, refit),
         recipe.loss, task, functions, device);
     result.candidates = recipe.candidates;
     if (repeats && mlp.weights.back().requires_grad() && mlp.biases.back().requires_grad()) {

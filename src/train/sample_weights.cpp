@@ -3,6 +3,8 @@
 #include <ATen/ops/tensor.h>
 
 #include <algorithm>
+#include <cmath>
+#include <functional>
 #include <string_view>
 #include <utility>
 
@@ -23,6 +25,12 @@ std::vector<double> checked_weights(const at::Tensor& given, std::int64_t rows) 
   const auto negative = std::ranges::find_if(weights, [](double weight) { return weight < 0; });
   TORCH_CHECK_VALUE(negative == weights.end(), "sample_weight is negative in row ",
                     negative - weights.begin(), " (counting from 0)");
+  // A power of two keeps their sum in range, and their ratios exact.
+  int exponent = 0;
+  std::frexp(std::ranges::max(weights), &exponent);
+  for (double& weight : weights) {
+    weight = std::ldexp(weight, -exponent);
+  }
   return weights;
 }
 
@@ -75,6 +83,15 @@ void weigh_rows(Task& task, const at::Tensor& given, bool merges) {
     std::erase_if(task.validation.rows, is_weightless);
   }
   TORCH_CHECK_VALUE(!training.rows.empty(), "sample_weight is zero for every training row");
+  if (task.output != Output::linear) {
+    const auto label_of = [labels = span_of(training.targets)](std::int64_t row) {
+      return labels[row];
+    };
+    TORCH_CHECK_VALUE(
+        !given.defined() || std::ranges::adjacent_find(training.rows, std::not_equal_to(),
+                                                       label_of) != training.rows.end(),
+        "sample_weight leaves a single class; classification needs at least two");
+  }
   if (merges) {
     merge_equal_rows(training, weights);
   }

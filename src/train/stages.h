@@ -19,9 +19,14 @@ struct Stage {
 
 using Trainer = std::function<Run(const Task&, Optimizer, const FitOptions&)>;
 
+/// Whether weight decay has shrunk the first layer to the saddle at 0, which descent cannot leave.
+/// A stage then starts again from the initial weights. Both are parameter vectors.
+bool has_collapsed(const Architecture& architecture, std::span<const double> parameters,
+                   std::span<const double> initial);
+
 /// Runs the stages as one fit, and leaves the last one's settings in the task.
-Run run_stages(const std::vector<Stage>& stages, Task& task, const FitOptions& options,
-               const Trainer& run);
+Run run_stages(const MlpImpl& model, const std::vector<Stage>& stages, Task& task,
+               const FitOptions& options, const Trainer& run);
 
 struct Recipe {
   std::vector<Stage> stages;

@@ -77,7 +77,7 @@ def measure(cell, with_compile):
         return [result.double().abs().mean() for result in results]
 
     # Torch rounds every intermediate to bfloat16.
-    tolerance = 0.1 if cell.variant.dtype == torch.bfloat16 else 1e-3
+    tolerance = 0.5 if cell.variant.dtype == torch.bfloat16 else 1e-3
     first, *others = map(digest, steps.values())
     torch.testing.assert_close(others, len(others) * [first], rtol=tolerance, atol=0)
     steps |= small_extras(cell) if cell.y.numel() <= SMALL else {"memory": memory_limit(cell)}

@@ -150,6 +150,18 @@ TEST(ClassificationLoss, SurvivesExtremeLogitsAndEmptyBatches) {
   EXPECT_EQ(number(classification_loss(torch::empty({0, 3}), torch::empty(0, torch::kLong))), 0);
 }
 
+TEST(ClassificationLoss, TakesOneLogitPerSampleOrASingleSample) {
+  const Tensor logits = torch::randn(8);
+  const Tensor labels = torch::arange(8) % 2;
+  const ClassificationOptions options{.output = Output::sigmoid, .reduction = Reduction::none};
+  for (const char* spec : {"ce", "exp:tau=-2"}) {
+    const Tensor wanted = classification_loss(logits.unsqueeze(1), labels, spec, options).flatten();
+    EXPECT_TRUE(close(classification_loss(logits, labels, spec, options), wanted, 1e-6));
+    EXPECT_TRUE(close(classification_loss(logits, 1.0 * labels, spec, options), wanted, 1e-6));
+  }
+  EXPECT_TRUE(close(classification_loss(logits, labels[1]), -logits.log_softmax(0)[1], 1e-6));
+}
+
 TEST(ClassificationLoss, NamesWhatIsWrong) {
   const Tensor logits = torch::zeros({2, 3});
   const Tensor labels = torch::tensor({0, 1});

@@ -95,6 +95,12 @@ TEST_P(EveryLoss, AutoScaleMakesTheGradientsDirectionIndependentOfUnits) {
   EXPECT_TRUE(std::isnan(number(call(y, t * kNan, {.auto_scale = true}))));
 }
 
+TEST(AutoScale, StillChecksATensorParameter) {
+  const Tensor y = torch::ones(3);
+  EXPECT_TRUE(
+      fails_naming({"c=-1"}, [&] { cauchy_loss(y, y, doubles(-1.), {.auto_scale = true}); }));
+}
+
 TEST(Barron, HasThePapersSpecialCases) {
   const Tensor r = torch::cat({torch::logspace(-10, 0.7, 50, 10, torch::kDouble), doubles({0.})});
   const Tensor x = r / 2;

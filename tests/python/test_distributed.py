@@ -6,7 +6,7 @@ import pytest
 import torch
 import torch.distributed as dist
 from peers import listed_losses
-from support import every_loss, module, pair, reference
+from support import every_loss, module, pair, python, reference
 from torch.nn.parallel import DistributedDataParallel
 
 RANKS = 2
@@ -50,3 +50,34 @@ def test_data_parallel_descends_the_mean_of_the_ranks_losses(name, gradients_by_
     (sum(losses) / parts).backward()
     for gradients in gradients_by_rank:
         torch.testing.assert_close(gradients[name], model[0].weight.grad)
+
+
+SHARED_STUDY = """
+import os, sys, torch, losskit
+torch.manual_seed(0)
+X, y = torch.randn(90, 4), torch.arange(90) % 3
+call = dict(losses=["ce", "mse", "exp:tau=-4"], hidden=[2], repeats=5, epochs=30)
+done = []
+shared = losskit.study(X, y, **call, progress=done.append)
+alone = losskit.study(X, y, **call, distributed=False)
+assert torch.distributed.get_world_size() == 2 and bool(done) == (os.environ["RANK"] == "0")
+for a, b in zip(shared.rows, alone.rows, strict=True):
+    assert all(str(a[key]) == str(b[key]) for key in ("loss", "error", "std", "epoch", "p_value"))
+    assert all((a[key] == b[key]).all() for key in a if key.endswith(("curve", "errors")))
+try:
+    losskit.study(X + int(os.environ["RANK"]), y, **call)
+except ValueError as error:
+    print(error, flush=True)
+torch.distributed.barrier()
+os._exit(0)
+"""
+
+
+def test_a_study_under_torchrun_gives_the_single_process_result(tmp_path, monkeypatch):
+    (tmp_path / "study.py").write_text(SHARED_STUDY)
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
+    local = ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
+    printed = python(
+        "-m", "torch.distributed.run", *local, "--nproc-per-node=2", tmp_path / "study.py"
+    )
+    assert printed.count("the ranks have different data or options") == 2

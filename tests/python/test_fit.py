@@ -6,7 +6,7 @@ import pickle
 import numpy as np
 import pytest
 import torch
-from support import blobs, python
+from support import ROOT, blobs, python
 from torch.testing import assert_close
 
 import losskit
@@ -170,3 +170,9 @@ def test_a_named_loss_is_tuned_unless_training_is_set_by_hand():
         0,
         7,
     )
+
+
+def test_opens_a_stored_pickle():
+    model = pickle.loads((ROOT / "tests/python/samples/model_2.pickle").read_bytes())
+    assert model.predict([[0, 1], [np.nan, 0]]).tolist() == ["yes", "no"]
+    assert model.report["loss"] == "ce"

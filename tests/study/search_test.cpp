@@ -44,6 +44,20 @@ TEST(AutomaticLoss, PicksARobustLossForOutliers) {
   EXPECT_TRUE((result.row_weights < 0.1).equal(wrong.squeeze(1)));
 }
 
+TEST(AutomaticLoss, LearnsABalancedPatternWithNoLinearPart) {
+  const Tensor bits = (torch::arange(400).unsqueeze(1) / torch::tensor({1, 2, 4, 8})).floor() % 2;
+  const Tensor parity = bits.sum(1).to(torch::kLong) % 2;
+  EXPECT_TRUE(fit_mlp(bits, parity).model->predict(bits).equal(parity));
+}
+
+TEST(AutomaticLoss, DoesNotTakeAPredictableMinorityForOutliers) {
+  torch::manual_seed(0);
+  const Tensor x = torch::randn({500, 3});
+  for (const Tensor& y : {(x.slice(1, 0, 1) > 1).to(torch::kFloat), (2 * x.slice(1, 0, 1)).exp()}) {
+    EXPECT_LT(number((fit_mlp(x, y).model->forward(x) - y).square().mean() / y.var()), 0.1);
+  }
+}
+
 TEST(AutomaticLoss, IsBitIdenticalForAnyNumberOfThreads) {
   const NoisyBlobs data;
   const auto train = [&] {

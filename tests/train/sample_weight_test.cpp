@@ -57,6 +57,9 @@ TEST(SampleWeights, AreChecked) {
   EXPECT_TRUE(fails_naming({"negative", "row 1"}, with(doubles({1., -1., 1.}))));
   EXPECT_TRUE(fails_naming({"NaN", "row 2"}, with(doubles({1., 1., kNan}))));
   EXPECT_TRUE(fails_naming({"zero"}, with(torch::zeros(3))));
+  const Tensor labels = torch::tensor({0, 1, 1});
+  EXPECT_TRUE(fails_naming({"sample_weight", "single class"},
+                           [&] { fit_mlp(x, labels, {}, {.sample_weight = labels}); }));
 }
 
 }  // namespace

@@ -1,6 +1,6 @@
 """Turns users' arrays and labels into the tensors that C++ takes."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,8 @@ from numpy.typing import ArrayLike, NDArray
 
 Data = torch.Tensor | ArrayLike
 Hidden = int | Sequence[int]
+#: By the name or place of each text feature, what the codes 0, 1, ... in its column stand for.
+Categories = Mapping[Any, Sequence[str]]
 
 
 def as_tensor(data: Data, name: str) -> torch.Tensor:
@@ -16,7 +18,7 @@ def as_tensor(data: Data, name: str) -> torch.Tensor:
     if isinstance(data, torch.Tensor):
         return data
     try:
-        array = np.ma.filled(data.astype(float), np.nan) if np.ma.isMA(data) else np.asarray(data)  # type: ignore[no-untyped-call,union-attr]
+        array = np.ma.filled(data.astype(float), np.nan) if np.ma.isMA(data) else np.asarray(data)
         if array.dtype.kind in "cmM":
             raise TypeError(f"its type is {array.dtype}")
         dtype = np.float32 if array.dtype == np.float32 else np.float64
@@ -37,6 +39,21 @@ def column_names(features: Data) -> list[str]:
     """Those of a DataFrame whose columns have names."""
     names = list(getattr(features, "columns", ()))
     return names if all(isinstance(name, str) for name in names) else []
+
+
+def as_categories(
+    features: torch.Tensor, names: Sequence[str], categories: Categories | None
+) -> list[list[str]]:
+    """With an entry for each feature, or none at all."""
+    if not categories:
+        return []
+    result: list[list[str]] = [[] for _ in range(features.shape[-1])]
+    for column, texts in categories.items():
+        place = names.index(column) if isinstance(column, str) and column in names else column
+        if isinstance(place, str) or not 0 <= place < len(result):
+            raise ValueError(f"categories names the column {column!r}, which X lacks")
+        result[place] = list(texts)
+    return result
 
 
 def holds_labels(targets: Data, output: str | None) -> bool:

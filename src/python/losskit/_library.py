@@ -1,9 +1,11 @@
 """Loads the C++ library, once."""
 
 import importlib.metadata
+import importlib.util
 import json
 import shlex
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +14,7 @@ import torch
 from losskit import _build
 
 FOLDER = Path(_build.__file__).parent
+_PIP = f"{shlex.quote(sys.executable)} -m pip install"
 
 
 def _source() -> str:
@@ -25,13 +28,12 @@ def _source() -> str:
 
 def _check_torch() -> None:
     if torch.__version__.split(".")[:2] != _build.TORCH_VERSION.split("."):
-        install = f"{shlex.quote(sys.executable)} -m pip install"
         raise ImportError(
             f"losskit was built for torch {_build.TORCH_VERSION}, but this is torch "
             f"{torch.__version__}. Build losskit again:\n"
-            f"    {install} --force-reinstall --no-deps --no-cache-dir {_source()}\n"
+            f"    {_PIP} --force-reinstall --no-deps --no-cache-dir {_source()}\n"
             "or install the torch that it was built for:\n"
-            f"    {install} 'torch=={_build.TORCH_VERSION}.*'"
+            f"    {_PIP} 'torch=={_build.TORCH_VERSION}.*'"
         )
 
 
@@ -40,3 +42,19 @@ ops: Any = torch.ops.losskit
 if not hasattr(ops, "mse_loss"):
     _check_torch()
     torch.ops.load_library(FOLDER / _build.LIBRARY)  # type: ignore[no-untyped-call]
+
+_callbacks = torch.library.Library("losskit", "IMPL")  # type: ignore[no-untyped-call]
+
+
+def implement(op: str, function: Callable[..., None]) -> None:
+    """Gives C++ a way to call back into Python."""
+    _callbacks.impl(op, function, "CompositeExplicitAutograd", allow_override=True)  # type: ignore[no-untyped-call]
+
+
+def require(extra: str, *modules: str) -> None:
+    """Names the command that installs an optional extra, if one of its modules is missing."""
+    if missing := [name for name in modules if importlib.util.find_spec(name) is None]:
+        packages = " ".join(missing).replace("sklearn", "scikit-learn")
+        raise ModuleNotFoundError(
+            f"this needs the extra losskit[{extra}]. Install it with:\n    {_PIP} {packages}"
+        )

@@ -19,23 +19,33 @@ class _Network(nn.Module):
     feature_scale: Tensor
     target_mean: Tensor
     target_scale: Tensor
+    input_source: Tensor
+    input_code: Tensor
 
-    def __init__(self, state: dict[str, Tensor], activation: str, output: str) -> None:
+    def __init__(
+        self, state: dict[str, Tensor], width: int, activation: str, output: str, fills: bool
+    ) -> None:
         super().__init__()
-        self.output = output
+        self.width, self.output, self.fills = width, output, fills
         self.layers = nn.Sequential()
         for layer in range(sum(name.startswith("weight") for name in state)):
             if layer > 0:
                 self.layers.append(ACTIVATIONS[activation]())
             self.layers.append(_linear(state[f"weight{layer}"], state[f"bias{layer}"]))
-        for name in "feature_mean", "feature_scale", "target_mean", "target_scale":
+        for name in _Network.__annotations__:
             self.register_buffer(name, state[name].clone())
 
     def forward(self, features: Tensor) -> Tensor:
-        width = len(self.feature_mean)
-        message = f"the model takes features of shape [N, {width}]"
-        torch._assert(features.size(1) == width, message)  # type: ignore[no-untyped-call]
-        standardized = (features.double() - self.feature_mean) / self.feature_scale
+        message = f"the model takes features of shape [N, {self.width}]"
+        torch._assert(features.size(1) == self.width, message)
+        inputs = features.double()
+        if len(self.input_source) > 0:
+            inputs = inputs.index_select(1, self.input_source)
+            is_kept = inputs.isnan() | (inputs.new_zeros(()) > self.input_code)
+            inputs = torch.where(is_kept, inputs, (inputs == self.input_code).double())
+        standardized = (inputs - self.feature_mean) / self.feature_scale
+        if self.fills:
+            standardized = torch.where(standardized.isnan(), 0, standardized)
         logits: Tensor = self.layers(standardized.type_as(self.layers[0].weight))  # type: ignore[arg-type]
         if self.output == "linear":
             # The product gives the type: that of floating-point features, else float32.
@@ -49,6 +59,8 @@ class _Network(nn.Module):
         return logits.softmax(1)
 
 
-def plain_module(state: dict[str, Tensor], activation: str, output: str) -> nn.Module:
+def plain_module(
+    state: dict[str, Tensor], width: int, activation: str, output: str, fills: bool
+) -> nn.Module:
     # Tracing leaves no class of ours in it, so that its pickle loads without losskit.
-    return torch.fx.symbolic_trace(_Network(state, activation, output)).eval()
+    return torch.fx.symbolic_trace(_Network(state, width, activation, output, fills)).eval()

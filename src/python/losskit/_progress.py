@@ -10,9 +10,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 
-import torch
-
-from losskit import _library  # noqa: F401 (defines the op)
+from losskit._library import implement
 
 Listener = Callable[[float], object]
 
@@ -28,8 +26,7 @@ def _report(fraction: float) -> None:
         listener(fraction)
 
 
-_registration = torch.library.Library("losskit", "IMPL")  # type: ignore[no-untyped-call]
-_registration.impl("_report", _report, "CompositeExplicitAutograd", allow_override=True)  # type: ignore[no-untyped-call]
+implement("_report", _report)
 
 
 class _Bar:

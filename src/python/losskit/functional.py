@@ -32,12 +32,14 @@ from losskit._library import ops
 
 Real = float | int | Tensor
 
+# Each function has a short way for the plain call, since every keyword costs the op 0.3 µs.
+
 
 def _real(parameter: Real) -> Tensor:
     """TorchScript needs one type, and gets a tensor. Python keeps a number, which is faster."""
     if isinstance(parameter, Tensor):
         return parameter
-    if is_scripting():  # type: ignore[no-untyped-call]
+    if is_scripting():
         return torch.full([], float(parameter), dtype=torch.float64)
     return float(parameter)  # type: ignore[return-value]
 
@@ -57,6 +59,8 @@ def mse_loss(
 
     Source: Silva, Marques de Sá and Alexandre (2008), eq. 1 (with ``"batchmean"``), 13 and 16.
     """
+    if weight is None and reduction == "mean" and dim is None:
+        return ops.mse_loss(input, target)
     return ops.mse_loss(input, target, weight=weight, reduction=reduction, dim=dim)
 
 
@@ -74,6 +78,8 @@ def categorical_cross_entropy_loss(
 
     Source: Silva, Marques de Sá and Alexandre (2008), eq. 5.
     """
+    if weight is None and reduction == "mean" and dim is None:
+        return ops.categorical_cross_entropy_loss(input, target)
     return ops.categorical_cross_entropy_loss(
         input, target, weight=weight, reduction=reduction, dim=dim
     )
@@ -89,6 +95,8 @@ def binary_cross_entropy_loss(
 
     Source: Silva, Marques de Sá and Alexandre (2008), eq. 14 and 17.
     """
+    if weight is None and reduction == "mean":
+        return ops.binary_cross_entropy_loss(input, target)
     return ops.binary_cross_entropy_loss(input, target, weight=weight, reduction=reduction)
 
 
@@ -113,6 +121,8 @@ def zedm_loss(
         h: The width of the kernel. Positive. ``s`` grows with the number of outputs, so ``h²`` must
             too.
     """
+    if weight is None and reduction == "mean" and dim is None and not shifted:
+        return ops.zedm_loss(input, target, _real(h))
     return ops.zedm_loss(
         input, target, _real(h), weight=weight, reduction=reduction, dim=dim, shifted=shifted
     )
@@ -138,6 +148,8 @@ def smf_loss(
     Args:
         gamma: Even, from 2 to 1024.
     """
+    if weight is None and reduction == "mean" and dim is None:
+        return ops.smf_loss(input, target, gamma)
     return ops.smf_loss(input, target, gamma, weight=weight, reduction=reduction, dim=dim)
 
 
@@ -163,6 +175,8 @@ def moller_loss(
         alpha: The steepness. Positive.
         beta: Zero or positive. It only scales the loss, and makes no dead zone.
     """
+    if weight is None and reduction == "mean" and dim is None and not shifted:
+        return ops.moller_loss(input, target, _real(alpha), _real(beta))
     return ops.moller_loss(
         input,
         target,
@@ -196,6 +210,8 @@ def exp_loss(
         tau: Non-zero. τ < 0 plays down badly fitted samples and so resists label noise; τ > 0
             stresses them. ``s`` grows with the number of tanh or sigmoid outputs, so τ must too.
     """
+    if weight is None and reduction == "mean" and dim is None and not shifted:
+        return ops.exp_loss(input, target, _real(tau))
     return ops.exp_loss(
         input, target, _real(tau), weight=weight, reduction=reduction, dim=dim, shifted=shifted
     )
@@ -216,6 +232,8 @@ def log_exp_loss(
         tau: Non-zero. τ < 0 plays down badly fitted samples and so resists label noise; τ > 0
             stresses them. ``s`` grows with the number of tanh or sigmoid outputs, so τ must too.
     """
+    if weight is None and dim is None:
+        return ops.log_exp_loss(input, target, _real(tau))
     return ops.log_exp_loss(input, target, _real(tau), weight=weight, dim=dim)
 
 
@@ -234,6 +252,8 @@ def l2_loss(
 
     Source: Zahra, Essai and Abd Ellah, table 1.
     """
+    if weight is None and reduction == "mean" and dim is None:
+        return ops.l2_loss(input, target)
     return ops.l2_loss(input, target, weight=weight, reduction=reduction, dim=dim)
 
 
@@ -252,6 +272,8 @@ def l1_loss(
 
     Source: Zahra, Essai and Abd Ellah, table 1.
     """
+    if weight is None and reduction == "mean" and dim is None:
+        return ops.l1_loss(input, target)
     return ops.l1_loss(input, target, weight=weight, reduction=reduction, dim=dim)
 
 
@@ -275,6 +297,8 @@ def fair_loss(
     Args:
         c: The residual at which the loss leaves the parabola. Positive.
     """
+    if weight is None and reduction == "mean" and dim is None and not auto_scale:
+        return ops.fair_loss(input, target, _real(c))
     return ops.fair_loss(
         input, target, _real(c), weight=weight, reduction=reduction, dim=dim, auto_scale=auto_scale
     )
@@ -300,6 +324,8 @@ def huber_loss(
     Args:
         delta: The residual at which the loss leaves the parabola. Positive.
     """
+    if weight is None and reduction == "mean" and dim is None and not auto_scale:
+        return ops.huber_loss(input, target, _real(delta))
     return ops.huber_loss(
         input,
         target,
@@ -331,6 +357,8 @@ def cauchy_loss(
     Args:
         c: The residual at which the loss leaves the parabola. Positive.
     """
+    if weight is None and reduction == "mean" and dim is None and not auto_scale:
+        return ops.cauchy_loss(input, target, _real(c))
     return ops.cauchy_loss(
         input, target, _real(c), weight=weight, reduction=reduction, dim=dim, auto_scale=auto_scale
     )
@@ -356,6 +384,8 @@ def geman_mcclure_loss(
     Args:
         c: The residual at which the loss leaves the parabola. Positive.
     """
+    if weight is None and reduction == "mean" and dim is None and not auto_scale:
+        return ops.geman_mcclure_loss(input, target, _real(c))
     return ops.geman_mcclure_loss(
         input, target, _real(c), weight=weight, reduction=reduction, dim=dim, auto_scale=auto_scale
     )
@@ -376,6 +406,8 @@ def lmls_loss(
 
     Source: Zahra, Essai and Abd Ellah, table 1.
     """
+    if weight is None and reduction == "mean" and dim is None:
+        return ops.lmls_loss(input, target)
     return ops.lmls_loss(input, target, weight=weight, reduction=reduction, dim=dim)
 
 
@@ -399,6 +431,8 @@ def welsch_loss(
     Args:
         c: The residual at which the loss leaves the parabola. Positive.
     """
+    if weight is None and reduction == "mean" and dim is None and not auto_scale:
+        return ops.welsch_loss(input, target, _real(c))
     return ops.welsch_loss(
         input, target, _real(c), weight=weight, reduction=reduction, dim=dim, auto_scale=auto_scale
     )
@@ -424,6 +458,8 @@ def tukey_loss(
     Args:
         c: The residual at which the loss leaves the parabola. Positive.
     """
+    if weight is None and reduction == "mean" and dim is None and not auto_scale:
+        return ops.tukey_loss(input, target, _real(c))
     return ops.tukey_loss(
         input, target, _real(c), weight=weight, reduction=reduction, dim=dim, auto_scale=auto_scale
     )
@@ -449,6 +485,8 @@ def charbonnier_loss(
     Args:
         c: The residual at which the loss leaves the parabola. Positive.
     """
+    if weight is None and reduction == "mean" and dim is None and not auto_scale:
+        return ops.charbonnier_loss(input, target, _real(c))
     return ops.charbonnier_loss(
         input, target, _real(c), weight=weight, reduction=reduction, dim=dim, auto_scale=auto_scale
     )
@@ -469,6 +507,8 @@ def log_cosh_loss(
 
     Source: as optax's ``log_cosh``.
     """
+    if weight is None and reduction == "mean" and dim is None:
+        return ops.log_cosh_loss(input, target)
     return ops.log_cosh_loss(input, target, weight=weight, reduction=reduction, dim=dim)
 
 
@@ -484,9 +524,9 @@ def barron_loss(
 ) -> Tensor:
     """A family that spans the M-estimators. To train its parameters, use `barron_likelihood`.
 
-    Each element has the term ``(b/α)(((r/scale)²/b + 1)^(α/2) - 1), b = |α - 2|``, with ``r =
-    target - input``. ``input``, ``target`` and the terms have one shape. With ``dim``, ``r`` is the
-    norm along that axis, which the terms then lack.
+    Each element has the term ``(b/α)(((r/scale)²/b + 1)^(α/2) - 1), b = |α-2|``, with ``r = target
+    - input``. ``input``, ``target`` and the terms have one shape. With ``dim``, ``r`` is the norm
+    along that axis, which the terms then lack.
 
     Source: Barron (2019), eq. 1.
 
@@ -495,6 +535,8 @@ def barron_loss(
             McClure's, and -∞ Welsch's.
         scale: The residual at which the loss leaves the parabola. Positive.
     """
+    if weight is None and reduction == "mean" and dim is None and not auto_scale:
+        return ops.barron_loss(input, target, _real(alpha), _real(scale))
     return ops.barron_loss(
         input,
         target,
@@ -526,6 +568,8 @@ def gce_loss(
     Args:
         q: Positive. Near 0 it gives the cross-entropy, and 1 the absolute error.
     """
+    if weight is None and reduction == "mean" and dim is None:
+        return ops.gce_loss(input, target, _real(q))
     return ops.gce_loss(input, target, _real(q), weight=weight, reduction=reduction, dim=dim)
 
 
@@ -550,6 +594,8 @@ def sce_loss(
         alpha: The weight of the cross-entropy.
         beta: The weight of the reverse cross-entropy.
     """
+    if weight is None and reduction == "mean" and dim is None:
+        return ops.sce_loss(input, target, _real(alpha), _real(beta))
     return ops.sce_loss(
         input, target, _real(alpha), _real(beta), weight=weight, reduction=reduction, dim=dim
     )
@@ -565,7 +611,7 @@ def classification_loss(
     reduction: str = "mean",
     label_smoothing: float = 0.0,
 ) -> Tensor:
-    """``F.cross_entropy`` with any loss: the activation, the labels' coding and the loss in one pass.
+    """``F.cross_entropy`` with any loss. The activation and the labels' coding are fused with it.
 
     Args:
         logits: ``[N, C]`` or ``[N, C, ...]``. Two classes may share one sigmoid or tanh output.
@@ -578,6 +624,8 @@ def classification_loss(
         reduction: With ``"none"``, a loss with a term per element gives the logits' shape.
         label_smoothing: The share of each label that is spread over all classes.
     """
+    if weight is None and ignore_index == -100 and reduction == "mean" and label_smoothing == 0:
+        return ops.classification_loss(logits, labels, loss, output=output)
     return ops.classification_loss(
         logits,
         labels,
@@ -590,6 +638,13 @@ def classification_loss(
     )
 
 
+def loss(
+    input: Tensor, target: Tensor, spec: str, weight: Tensor | None = None, reduction: str = "mean"
+) -> Tensor:
+    """The loss that a spec such as ``"exp:tau=2"`` names."""
+    return ops.loss(input, target, spec, weight=weight, reduction=reduction)
+
+
 def barron_likelihood(
     input: Tensor,
     target: Tensor,
@@ -597,7 +652,7 @@ def barron_likelihood(
     weight: Tensor | None = None,
     reduction: str = "mean",
 ) -> Tensor:
-    """`barron_loss` plus ``log(scale × Z(α))``: a negative log-likelihood, whose α and scale can train.
+    """`barron_loss` plus ``log(scale × Z(α))``: a likelihood, whose α and scale can be trained.
 
     ``latent``, of shape ``[2]``, holds them unconstrained; zeros stand for α = 1 and scale = 1.
 

@@ -16,12 +16,14 @@ from losskit._plain import plain_module
 class Model:
     """A multilayer perceptron that takes raw features ``[N, features]``. `fit` and `load` make one.
 
-    Its methods give a tensor for a tensor, and an array for anything else. A wrong width, NaN and
-    infinity are errors. It can be pickled and copied.
+    Its methods give a tensor for a tensor, and an array for anything else. A wrong width is an
+    error, and so is NaN unless the model fills it in. It can be pickled and copied.
 
     Attributes:
         classes: The labels, in the order of the probabilities. None for a regressor.
         feature_names: A DataFrame's column names, or ``x0``, ``x1``, ...
+        categories: For each text feature, what the codes 0, 1, ... in its column stand for.
+        fills_missing: Whether it takes NaN for a missing value.
         hidden: The width of each hidden layer.
         activation: That of the hidden layers.
         output: That of the last layer.
@@ -32,10 +34,16 @@ class Model:
         self._network = network
         self.classes = classes
         self.feature_names: list[str] = network.feature_names()
+        self.categories: dict[str, list[str]] = {
+            name: texts
+            for name, texts in zip(self.feature_names, network.categories(), strict=False)
+            if texts
+        }
+        self.fills_missing: bool = network.fills_missing()
         self.hidden: list[int] = network.hidden()
         self.activation: str = network.activation()
         self.output: str = network.output()
-        self.report = {
+        self.report: dict[str, Any] = {
             name: value.numpy() if isinstance(value, torch.Tensor) else value
             for name, value in report.items()
         }
@@ -65,9 +73,19 @@ class Model:
     def to_module(self) -> torch.nn.Module:
         """A copy made of torch's own layers, for ``torch.export``, ONNX or further training.
 
-        It gives what calling this model gives, and needs no losskit. NaN passes through it.
+        It gives what calling this model gives, and needs no losskit. It does not check
+        its input for NaN or wrong codes.
         """
-        return plain_module(self._network.state(), self.activation, self.output)
+        return plain_module(
+            self._network.state(),
+            len(self.feature_names),
+            self.activation,
+            self.output,
+            self.fills_missing,
+        )
+
+    def _in_float64(self) -> "Model":
+        return Model(self._network.in_float64(), self.classes, {})
 
     def _features(self, X: Data) -> torch.Tensor:
         """A DataFrame's columns are matched by name, if the model has learnt names."""

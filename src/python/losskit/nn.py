@@ -444,7 +444,7 @@ class LogCoshLoss(_Loss):
 
 
 class BarronLoss(_Loss):
-    """``(b/α)(((r/scale)²/b + 1)^(α/2) - 1), b = |α - 2|``. See `losskit.functional.barron_loss`."""
+    """``(b/α)(((r/scale)²/b + 1)^(α/2) - 1), b = |α-2|``. See `losskit.functional.barron_loss`."""
 
     def __init__(
         self,

@@ -5,7 +5,18 @@ from dataclasses import dataclass
 from itertools import product
 from typing import Any
 
-from losskit._data import Data, Hidden, as_tensor, as_widths, holds_labels, number_labels
+from losskit._data import (
+    Categories,
+    Data,
+    Hidden,
+    as_categories,
+    as_tensor,
+    as_widths,
+    column_names,
+    holds_labels,
+    number_labels,
+)
+from losskit._distributed import share
 from losskit._library import ops
 from losskit._progress import Progress, showing
 
@@ -55,6 +66,9 @@ def study(
     optimizer: str = "adaptive",
     narrow_gradually: bool = True,
     auto_scale: bool = True,
+    categories: Categories | None = None,
+    fill_missing: bool = False,
+    distributed: bool = True,
     progress: Progress = None,
 ) -> StudyResult:
     """Trains every loss with every architecture on many random splits, and compares test errors.
@@ -81,30 +95,38 @@ def study(
         optimizer: ``"adaptive"``, ``"lbfgs"`` or ``"levenberg_marquardt"``.
         narrow_gradually: Whether a loss that is flat far from zero may start wide.
         auto_scale: For regression, whether a loss's scale follows that of the residuals.
+        categories: For text features, which `X` holds as codes 0, 1, ...: by column name or place,
+            the names that the codes stand for.
+        fill_missing: Takes NaN in `X` for a missing value, and fills in the training rows' mean.
+        distributed: Under ``torchrun``, or with a process group, shares the networks among the
+            ranks. All must make the same call, and all get the result of a single process.
         progress: Whether to show a bar (by default, in a terminal or notebook), or a function of
             the fraction done.
     """
     specs = [losses] if isinstance(losses, str) else list(losses)
     architectures = [as_widths(each) for each in ([hidden] if isinstance(hidden, int) else hidden)]
-    with showing("study", progress):
-        columns = ops.study(
-            as_tensor(X, "X"),
-            number_labels(y, "y")[1] if holds_labels(y, output) else as_tensor(y, "y"),
-            specs,
-            architectures,
-            protocol=protocol,
-            repeats=repeats,
-            epochs=epochs,
-            seed=seed,
-            groups=None if groups is None else number_labels(groups, "groups")[1],
-            train_fraction=train_fraction,
-            activation=activation,
-            output=output,
-            initialization=initialization,
-            optimizer=optimizer,
-            narrow_gradually=narrow_gradually,
-            auto_scale=auto_scale,
-        )
+    features = as_tensor(X, "X")
+    targets = number_labels(y, "y")[1] if holds_labels(y, output) else as_tensor(y, "y")
+    arguments = features, targets, specs, architectures
+    options = {
+        "protocol": protocol,
+        "repeats": repeats,
+        "epochs": epochs,
+        "seed": seed,
+        "groups": None if groups is None else number_labels(groups, "groups")[1],
+        "train_fraction": train_fraction,
+        "activation": activation,
+        "output": output,
+        "initialization": initialization,
+        "optimizer": optimizer,
+        "narrow_gradually": narrow_gradually,
+        "auto_scale": auto_scale,
+        "categories": as_categories(features, column_names(X), categories),
+        "fill_missing": fill_missing,
+    }
+    rank, ranks = share([*arguments, *options.values()]) if distributed else (0, 1)
+    with showing("study", progress if rank == 0 else False):
+        columns = ops.study(*arguments, **options, rank=rank, ranks=ranks)
     rows: list[dict[str, Any]] = [
         {"loss": loss, "hidden": widths} for loss, widths in product(specs, architectures)
     ]

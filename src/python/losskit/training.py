@@ -1,12 +1,16 @@
 """Trains one model."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import torch
 
 from losskit._data import (
+    Categories,
     Data,
     Hidden,
     as_array,
+    as_categories,
     as_tensor,
     as_widths,
     column_names,
@@ -45,6 +49,10 @@ def fit(
     weight_decay: float | None = None,
     narrow_gradually: bool = True,
     auto_scale: bool = True,
+    sample_weight: Data | None = None,
+    feature_names: Sequence[str] | None = None,
+    categories: Categories | None = None,
+    fill_missing: bool = False,
     seed: int = 0,
     progress: Progress = None,
 ) -> Model:
@@ -78,6 +86,11 @@ def fit(
         weight_decay: Adds half this times the sum of the squared weights to the mean loss.
         narrow_gradually: Whether a loss that is flat far from zero may start wide.
         auto_scale: For regression, whether a loss's scale follows that of the residuals.
+        sample_weight: For each row, 0 or more. Only their ratios matter.
+        feature_names: By default a DataFrame's column names.
+        categories: For text features, which `X` holds as codes 0, 1, ...: by column name or place,
+            the names that the codes stand for.
+        fill_missing: Takes NaN in `X` for a missing value, and fills in the training rows' mean.
         seed: Of the initial weights, the splits and the batches.
         progress: Whether to show a bar (by default, in a terminal or notebook), or a function of
             the fraction done.
@@ -88,6 +101,7 @@ def fit(
         ``stop_reason``, and per epoch ``training_loss``, ``validation_loss`` and
         ``validation_error``.
     """
+    features, names = as_tensor(X, "X"), list(feature_names or column_names(X))
     classes = None
     if holds_labels(y, output):
         classes, targets = number_labels(y, "y")
@@ -108,13 +122,18 @@ def fit(
     )
     with showing("fit", progress):
         network, report = ops._fit(
-            as_tensor(X, "X"),
+            features,
             targets,
             hidden=None if hidden is None else as_widths(hidden),
             activation=activation,
             output=output,
             initialization=initialization,
-            feature_names=column_names(X),
+            feature_names=names,
+            categories=as_categories(features, names, categories),
+            fill_missing=fill_missing,
+            sample_weight=None
+            if sample_weight is None
+            else as_tensor(sample_weight, "sample_weight"),
             class_names=[] if classes is None else [str(label) for label in classes],
             loss=loss,
             optimizer=optimizer,

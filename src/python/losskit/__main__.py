@@ -1,0 +1,3 @@
+from losskit_cli import main
+
+raise SystemExit(main())

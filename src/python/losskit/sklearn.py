@@ -1,0 +1,172 @@
+"""scikit-learn estimators. They need the extra ``losskit[sklearn]``."""
+
+# ruff: noqa: E402
+# mypy: disable-error-code="misc"
+
+import os
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from losskit._data import Data, Hidden
+from losskit._library import require
+from losskit.training import fit
+
+require("sklearn", "sklearn")
+
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.utils import check_random_state
+from sklearn.utils.class_weight import compute_sample_weight
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
+
+_FLOATS = [np.float64, np.float32]
+
+
+class _Estimator(BaseEstimator):
+    """What both estimators share.
+
+    Attributes:
+        model_: The trained `losskit.Model`. Its ``report`` has the runners-up and the row weights.
+        loss_: The loss that was chosen or given, as a spec.
+    """
+
+    def __init__(
+        self,
+        loss: str = "auto",
+        hidden: Hidden | None = None,
+        *,
+        activation: str | None = None,
+        optimizer: str = "automatic",
+        epochs: int | None = None,
+        batch_size: int | None = None,
+        learning_rate: float | None = None,
+        validation_fraction: float = 0,
+        weight_decay: float | None = None,
+        random_state: Any = None,
+    ) -> None:
+        self.loss = loss
+        self.hidden = hidden
+        self.activation = activation
+        self.optimizer = optimizer
+        self.epochs = epochs
+        self.batch_size = batch_size
+        self.learning_rate = learning_rate
+        self.validation_fraction = validation_fraction
+        self.weight_decay = weight_decay
+        self.random_state = random_state
+
+    def save_torchscript(self, path: str | os.PathLike[str]) -> None:
+        """Writes a file that stock LibTorch runs, with its scaling and names."""
+        check_is_fitted(self)
+        self.model_.save(path)
+
+    def to_module(self) -> torch.nn.Module:
+        """As `losskit.Model.to_module`."""
+        check_is_fitted(self)
+        return self.model_.to_module()
+
+    def _fit(self, X: NDArray[Any], y: NDArray[Any], sample_weight: NDArray[Any] | None) -> None:
+        options = self.get_params()
+        options.pop("class_weight", None)
+        seed = check_random_state(options.pop("random_state")).randint(2**31)
+        names = list(getattr(self, "feature_names_in_", ()))
+        self.model_ = fit(
+            X,
+            y,
+            **options,
+            sample_weight=sample_weight,
+            feature_names=names,
+            seed=seed,
+            progress=False,
+        )
+        self.loss_: str = self.model_.report["loss"]
+
+    def _outputs(self, X: Data) -> NDArray[Any]:
+        check_is_fitted(self)
+        X = validate_data(self, X, dtype=_FLOATS, reset=False)
+        # In float32, the last digits of a row's result would depend on the rows around it.
+        return self.model_._in_float64()(X)  # type: ignore[no-any-return]
+
+
+class MLPClassifier(ClassifierMixin, _Estimator):
+    """A multilayer perceptron that chooses its own loss. It needs no scaler before it.
+
+    The arguments are those of `losskit.fit`, with ``random_state`` for its ``seed``, and
+    ``class_weight`` (a dict or ``"balanced"``).
+    """
+
+    def __init__(
+        self,
+        loss: str = "auto",
+        hidden: Hidden | None = None,
+        *,
+        activation: str | None = None,
+        optimizer: str = "automatic",
+        epochs: int | None = None,
+        batch_size: int | None = None,
+        learning_rate: float | None = None,
+        validation_fraction: float = 0,
+        weight_decay: float | None = None,
+        class_weight: dict[Any, float] | str | None = None,
+        random_state: Any = None,
+    ) -> None:
+        super().__init__(
+            loss,
+            hidden,
+            activation=activation,
+            optimizer=optimizer,
+            epochs=epochs,
+            batch_size=batch_size,
+            learning_rate=learning_rate,
+            validation_fraction=validation_fraction,
+            weight_decay=weight_decay,
+            random_state=random_state,
+        )
+        self.class_weight = class_weight
+
+    def fit(self, X: Data, y: Data, sample_weight: Data | None = None) -> "MLPClassifier":
+        features, labels = validate_data(self, X, y, dtype=_FLOATS, ensure_min_samples=2)
+        check_classification_targets(labels)
+        weights = None if sample_weight is None else _check_sample_weight(sample_weight, features)
+        if self.class_weight is not None:
+            weights = compute_sample_weight(self.class_weight, labels) * (
+                1 if weights is None else weights
+            )
+        self.classes_ = np.unique(labels)
+        self._fit(features, labels.astype(int) if labels.dtype.kind == "f" else labels, weights)
+        return self
+
+    def predict_proba(self, X: Data) -> NDArray[Any]:
+        """``[N, classes]``, each row non-negative and summing to 1, whatever the loss."""
+        return self._outputs(X)
+
+    def predict(self, X: Data) -> NDArray[Any]:
+        places = self._outputs(X).argmax(1)
+        return self.classes_[places]  # type: ignore[no-any-return]
+
+
+class MLPRegressor(RegressorMixin, _Estimator):
+    """A multilayer perceptron that chooses its own loss, for one or several targets in any units.
+
+    The arguments are those of `losskit.fit`, with ``random_state`` for its ``seed``.
+    """
+
+    def fit(self, X: Data, y: Data, sample_weight: Data | None = None) -> "MLPRegressor":
+        features, targets = validate_data(
+            self, X, y, dtype=_FLOATS, multi_output=True, y_numeric=True, ensure_min_samples=2
+        )
+        weights = None if sample_weight is None else _check_sample_weight(sample_weight, features)
+        self._target_shape = targets.shape[1:]
+        self._fit(features, targets.astype(np.float64), weights)
+        return self
+
+    def predict(self, X: Data) -> NDArray[Any]:
+        return self._outputs(X).reshape(-1, *self._target_shape)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
