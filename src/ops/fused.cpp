@@ -161,7 +161,8 @@ Results evaluate_fused(const Call& call, const at::Tensor& upstream, const Wante
   Results results = allocate_results(call, wanted);
   const bool needs_rows = call.weight.defined() || call.reduction == Reduction::none || call.labels;
   const formula::LossInfo* parts = needs_rows ? nullptr : call.loss->find(formula::Form::parts);
-  const std::int64_t dim = call.labels ? 1 : parts != nullptr ? -1 : call.dim;
+  const std::int64_t own_dim = parts != nullptr ? -1 : call.dim;
+  const std::int64_t dim = call.labels ? 1 : own_dim;
   cpu::Problem problem = describe(call, dim);
   problem.loss = parts != nullptr ? parts : call.loss;
   const std::size_t rank = problem.sizes.size();

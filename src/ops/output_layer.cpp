@@ -18,7 +18,7 @@
 namespace losskit::ops {
 namespace {
 
-at::Tensor one_hot(const at::Tensor& labels, std::int64_t outputs) {
+at::Tensor is_labels_class(const at::Tensor& labels, std::int64_t outputs) {
   // A single output stands for class 1.
   const std::int64_t end = count_classes(outputs);
   c10::DimVector shape(labels.dim(), 1);
@@ -99,7 +99,7 @@ bool check_labels(const at::Tensor& labels, std::int64_t outputs, std::string_vi
 
 at::Tensor code_labels(const at::Tensor& labels, std::int64_t outputs, Output output,
                        at::ScalarType type) {
-  const at::Tensor coded = one_hot(labels, outputs).to(type);
+  const at::Tensor coded = is_labels_class(labels, outputs).to(type);
   return output == Output::tanh ? 2 * coded - 1 : coded;
 }
 
@@ -152,7 +152,8 @@ Call call_from_logits(const at::Tensor& logits, const formula::Spec& spec, Outpu
 
 // NOLINTBEGIN(bugprone-unchecked-optional-access): both take a call with `labels`
 at::Tensor coded_targets(const Call& call) {
-  const at::Tensor hot = one_hot(call.target, call.input.sym_size(1).guard_int(__FILE__, __LINE__));
+  const at::Tensor hot =
+      is_labels_class(call.target, call.input.sym_size(1).guard_int(__FILE__, __LINE__));
   const auto options = call.input.options().dtype(call.compute_type());
   return at::where(hot, at::scalar_tensor(call.labels->on, options),
                    at::scalar_tensor(call.labels->off, options));

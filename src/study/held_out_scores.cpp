@@ -8,6 +8,7 @@
 
 #include "losskit/classification.h"
 #include "ops/output_layer.h"
+#include "train/residual_scale.h"
 #include "train/sample_weights.h"
 
 namespace losskit::studies {
@@ -34,11 +35,31 @@ ClassScore score_logits(const at::Tensor& logits, const at::Tensor& labels,
           factors[place].item<double>()};
 }
 
-double score_residuals(const at::Tensor& residuals, double deviation, const at::Tensor& weights) {
-  constexpr double kCutOff = 6;
-  const auto mean_square =
-      train::weighted_mean(residuals.abs().clamp_max(kCutOff * deviation).square().mean(1), weights)
-          .item<double>();
+ResidualJudge::Entry ResidualJudge::enter(const at::Tensor& residuals) {
+  const at::Tensor copy = residuals.clone();
+  Entry entry{residuals,
+              train::residual_deviation(std::span(copy.data_ptr<float>(), copy.numel()))};
+  smallest_deviation_ = std::min(smallest_deviation_, entry.deviation);
+  for (std::size_t i = 0; i < kWideCutOffs.size(); ++i) {
+    entry.wide_errors[i] = error(residuals, kWideCutOffs[i]);
+    best_wide_errors_[i] = std::min(best_wide_errors_[i], entry.wide_errors[i]);
+  }
+  return entry;
+}
+
+double ResidualJudge::score(const Entry& entry) const {
+  const double cut_off = 6 * smallest_deviation_;
+  for (std::size_t i = kWideCutOffs.size(); i-- > 0;) {
+    if (kWideCutOffs[i] > cut_off && entry.wide_errors[i] > 1.5 * best_wide_errors_[i]) {
+      return entry.wide_errors[i];
+    }
+  }
+  return error(entry.residuals, cut_off);
+}
+
+double ResidualJudge::error(const at::Tensor& residuals, double cut_off) const {
+  const at::Tensor by_row = residuals.clamp(-cut_off, cut_off).square().mean(1);
+  const auto mean_square = train::weighted_mean(by_row, weights_).item<double>();
   return std::isnan(mean_square) ? HUGE_VAL : std::sqrt(mean_square);
 }
 

@@ -45,10 +45,11 @@ void Runner::prepare_rows(NetworkId id) {
   const MatrixView features = train::view_of(plan_.features);
   const MatrixView targets = train::view_of(candidate.targets);
   const bool regresses = candidate.architecture.output == Output::linear;
-  table_ = {features, targets, Scaling(features, rows),
-            !regresses                   ? Scaling(targets.columns)
-            : scales_robustly(candidate) ? Scaling::robust(targets, rows)
-                                         : Scaling(targets, rows)};
+  table_ = {features, targets, Scaling(features, rows), Scaling(targets.columns)};
+  if (regresses) {
+    table_->target_scaling =
+        scales_robustly(candidate) ? Scaling::robust(targets, rows) : Scaling(targets, rows);
+  }
   training_.pack(*table_, rows);
   test_.pack(*table_, parts_[1 - id.fold]);
   if (plan_.validates()) {

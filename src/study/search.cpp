@@ -50,10 +50,9 @@ std::vector<std::string> candidate_losses(const train::Task& task, const FitOpti
 /// One candidate after one round, on the rows that its networks have not seen.
 struct Trial {
   train::Stage stage;
-  bool is_as_asked;          // rather than still wider
-  at::Tensor predictions{};  // logits, or residuals
-  double deviation = 1;      // of those residuals
-  double full_error = 0;     // their root mean square, with none cut off
+  bool is_as_asked;  // rather than still wider
+  at::Tensor predictions{};
+  ResidualJudge::Entry residuals{};  // of a regressor
   ClassScore scores{};
 };
 
@@ -136,7 +135,7 @@ class Search {
     if (regresses() && options_.auto_scale && loss.tau() == 0) {
       // The residuals shrink from round to round, so the loss starts wide and narrows.
       loss.asked = loss.descended =
-          train::rescaled(loss.asked, round == 0 ? 1 : candidate.trials.back().deviation);
+          train::rescaled(loss.asked, round == 0 ? 1 : candidate.trials.back().residuals.deviation);
     }
     const double wide_tau = candidate.widest_tau / std::pow(4, round);
     const bool is_wide = loss.tau() < 0 && wide_tau < loss.tau() && round < rounds_ / 2;
@@ -144,7 +143,8 @@ class Search {
       loss.descended.values[0] = wide_tau;
     }
     // As a prior on the weights, the decay goes with the variance of the noise.
-    const double deviation = regresses() && round > 0 ? candidate.trials.back().deviation : 1;
+    const double deviation =
+        regresses() && round > 0 ? candidate.trials.back().residuals.deviation : 1;
     const double on_sum =
         kFirstDecay * std::pow(0.5, round) * std::min(1.0, 4 * deviation * deviation);
     const double terms = static_cast<double>(task_.training.rows.size()) *
@@ -199,29 +199,17 @@ class Search {
     for (Candidate* candidate : running) {
       Trial& trial = candidate->trials.back();
       if (regresses()) {
-        trial.predictions = folds_.targets - trial.predictions;
-        const at::Tensor copy = trial.predictions.clone();
-        trial.deviation =
-            train::residual_deviation(std::span(copy.data_ptr<float>(), copy.numel()));
-        trial.full_error = score_residuals(trial.predictions, HUGE_VAL, folds_.weights);
-        smallest_full_error_ = std::min(smallest_full_error_, trial.full_error);
-        smallest_deviation_ = std::min(smallest_deviation_, trial.deviation);
+        trial.residuals = judge_.enter(folds_.targets - trial.predictions);
       } else {
         trial.scores = score_logits(trial.predictions, folds_.targets, folds_.weights);
-        trial.predictions.reset();
       }
+      trial.predictions.reset();
     }
     // All regression scores share one cut-off, which may just have fallen.
     for (Candidate& candidate : candidates_) {
       for (Trial& trial : candidate.trials) {
         if (regresses()) {
-          // No loss can predict true outliers. If another does much better on all rows, the rows
-          // that this one has given up on are part of the pattern.
-          const bool misses_pattern = trial.full_error > 1.5 * smallest_full_error_;
-          trial.scores.score =
-              misses_pattern
-                  ? trial.full_error
-                  : score_residuals(trial.predictions, smallest_deviation_, folds_.weights);
+          trial.scores.score = judge_.score(trial.residuals);
           trial.scores.error = trial.scores.score;
         }
       }
@@ -229,7 +217,7 @@ class Search {
   }
 
   /// Ends those that have begun to overfit, and the worst of the others.
-  void drop_poor(std::vector<Candidate*> running, std::int64_t round) const {
+  static void drop_poor(std::vector<Candidate*> running, std::int64_t round) {
     if (round < kFirstJudgedRound) {
       return;
     }
@@ -247,7 +235,7 @@ class Search {
   }
 
   [[nodiscard]] train::Recipe recipe() {
-    std::ranges::stable_sort(candidates_, {}, &Candidate::score);
+    std::ranges::sort(candidates_, {}, &Candidate::score);
     const Candidate& winner = candidates_.front();
     train::Recipe recipe{.stages = {}, .loss = winner.loss, .candidates = {}};
     for (std::size_t round = 0; round <= winner.best_round(); ++round) {
@@ -278,8 +266,7 @@ class Search {
   std::vector<double> start_;
   std::int64_t rounds_;
   std::vector<Candidate> candidates_;
-  double smallest_deviation_ = HUGE_VAL;
-  double smallest_full_error_ = HUGE_VAL;
+  ResidualJudge judge_{folds_.weights};
 };
 
 }  // namespace

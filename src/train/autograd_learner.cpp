@@ -127,7 +127,7 @@ class AutogradLearner final : public Learner, public Objective {
         task_.output == Output::linear
             ? ((logits - targets).cpu() * target_scale_).square().mean(1)
             : (ops::favoured_class(logits) != ops::favoured_class(targets)).cpu().to(at::kDouble);
-    const double error = weighted_mean(by_row, validation_.weights).item<double>();
+    const auto error = weighted_mean(by_row, validation_.weights).item<double>();
     return {task_.output == Output::linear ? std::sqrt(error) : error,
             loss(logits, validation_).item<double>()};
   }

@@ -49,7 +49,7 @@ void merge_equal_rows(Examples& examples, std::vector<double>& weights) {
     return std::pair(x(row), y(row));
   };
   Rows sorted = examples.rows;
-  std::ranges::stable_sort(sorted, {}, contents);
+  std::ranges::sort(sorted, {}, contents);
   Rows distinct;
   std::vector<double> totals = weights;
   for (const std::int64_t row : sorted) {

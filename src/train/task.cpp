@@ -33,16 +33,14 @@ void fit_scaling(const MlpImpl& model, const Examples& training, bool robust_tar
 Task make_task(const at::Tensor& features, const at::Tensor& targets, Output output,
                std::int64_t outputs, const FitOptions& options, bool allow_missing) {
   const bool classifies = output != Output::linear;
+  const std::string usual_loss = classifies ? "ce" : "mse";
   const bool is_named = !options.loss.empty() && options.loss != kAutomaticLoss;
   Task task{.training = {features, as_targets(targets, output, outputs, "targets"),
                          all_rows(features.size(0))},
             .validation = {},
             .output = output,
             .outputs = outputs,
-            .loss = {is_named     ? options.loss
-                     : classifies ? "ce"
-                                  : "mse",
-                     output, outputs},
+            .loss = {is_named ? options.loss : usual_loss, output, outputs},
             .target_scaling = Scaling(outputs),
             .weight_decay = options.weight_decay.value_or(0)};
   if (classifies) {

@@ -74,9 +74,8 @@ TEST_P(EveryLoss, FromLogitsEqualsActivatingAndCodingFirst) {
         }
         const Tensor hot = torch::one_hot(labels, shape[1]).movedim(-1, 1).to(torch::kDouble);
         const Tensor p = hot * (1 - smoothing) + smoothing / static_cast<double>(shape[1]);
-        const Tensor y = output == Output::softmax ? logits.softmax(1)
-                         : output == Output::tanh  ? logits.tanh()
-                                                   : logits.sigmoid();
+        const Tensor squashed = output == Output::tanh ? logits.tanh() : logits.sigmoid();
+        const Tensor y = output == Output::softmax ? logits.softmax(1) : squashed;
         for (const Reduction reduction : reductions()) {
           SCOPED_TRACE(
               c10::str(logits.sizes(), " ", int(output), " ", smoothing, " ", int(reduction)));

@@ -6,7 +6,6 @@
 namespace losskit::test {
 namespace {
 
-using torch::autograd::grad;
 using In = const Tensor&;
 
 template <class Module>

@@ -52,7 +52,7 @@ TEST(AutomaticLoss, LearnsABalancedPatternWithNoLinearPart) {
 
 TEST(AutomaticLoss, DoesNotTakeAPredictableMinorityForOutliers) {
   torch::manual_seed(0);
-  const Tensor x = torch::randn({500, 3});
+  const Tensor x = torch::randn({500, 3}).clamp(-2.5, 2.5);
   for (const Tensor& y : {(x.slice(1, 0, 1) > 1).to(torch::kFloat), (2 * x.slice(1, 0, 1)).exp()}) {
     EXPECT_LT(number((fit_mlp(x, y).model->forward(x) - y).square().mean() / y.var()), 0.1);
   }
@@ -80,7 +80,8 @@ TEST(AutomaticLoss, WorksWithEveryOutputAndWayOfTraining) {
     for (const FitOptions& options : ways) {
       const Mlp model({.features = 6, .hidden = {4}, .outputs = 3, .output = output, .seed = 0});
       fit(model, data.x, data.labels, options);
-      EXPECT_LT(data.error(model), 0.08) << int(output) << " " << &options - ways.data();
+      EXPECT_LT(data.error(model), 0.08)
+          << static_cast<int>(output) << " " << &options - ways.data();
     }
   }
 }

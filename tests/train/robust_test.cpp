@@ -48,7 +48,8 @@ TEST(RobustFit, EveryOptimizerAndValidationFollowTheScale) {
          .optimizer = optimizer,
          .learning_rate = optimizer == Optimizer::adam ? std::optional(0.01) : std::nullopt,
          .validation_fraction = 0.25});
-    EXPECT_LT(number((model->forward(data.x) - data.truth).abs().mean()), 0.1) << int(optimizer);
+    EXPECT_LT(number((model->forward(data.x) - data.truth).abs().mean()), 0.1)
+        << static_cast<int>(optimizer);
   }
 }
 

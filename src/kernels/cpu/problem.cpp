@@ -79,9 +79,8 @@ Tiling plan_tiles(const Problem& p, std::int64_t terms) {
   const bool planar = p.input.strides.back() == 1 && p.sizes.back() >= kRowMultiple &&
                       p.outputs <= kWidestPlanarRow;
   const bool along_outputs = p.outputs > kWidestNarrowRow && !planar;
-  const std::int64_t multiple = !along_outputs                 ? kTermsAcross
-                                : p.outputs > kWidestSharedRow ? 1
-                                                               : kTermsAlong;
+  const std::int64_t wide_terms = p.outputs > kWidestSharedRow ? 1 : kTermsAlong;
+  const std::int64_t multiple = along_outputs ? wide_terms : kTermsAcross;
   // Each operand of a half type passes through a buffer too, and all must fit the L1 cache.
   const std::int64_t elements =
       c10::isReducedFloatingType(p.input.type) ? kTileElements / 2 : kTileElements;

@@ -41,7 +41,7 @@ class _Loss(torch.nn.Module):
         return ", ".join(
             f"{name}={'<tensor>' if isinstance(value, Tensor) else repr(value)}"
             for name, value in values.items()
-            if value is not None
+            if value is not None and value is not False
         )
 
 

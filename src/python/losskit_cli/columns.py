@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from losskit_cli.grid import NUMBER, Grid, literal, reading
 
 MOST_CATEGORIES = 1000
+BLOCK_CELLS = 1_000_000
 THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 
 
@@ -86,34 +87,49 @@ def _refuse_cell(grid: Grid, place: int, row: int) -> ValueError:
     )
 
 
+def _distinct(grid: Grid, place: int) -> list[str]:
+    found = grid.database.execute(f"SELECT DISTINCT v{place} FROM cells").fetchall()
+    return sorted({text for (text,) in found if text is not None} - grid.missing)
+
+
 def read_columns(
     grid: Grid, places: Sequence[int], apart: Sequence[int], text: set[int], decimal: str | None
 ) -> Columns:
     wanted = [*places, *apart]
     mark = decimal_mark(grid, [place for place in wanted if place not in text], decimal)
     wide = any(_needs_float64(grid.sample[place], mark) for place in places if place not in text)
-    codes: dict[int, dict[str, float]] = {place: {} for place in wanted if place in text}
     kinds = {place: "DOUBLE" if wide or place in apart else "FLOAT" for place in wanted}
     query = ", ".join(f"{_as_sql(grid, p, p in text, mark, kinds[p])} AS v{p}" for p in wanted)
     with reading(grid.path):
-        columns = grid.relation.project(query).fetchnumpy()
-    rows = len(columns[f"v{wanted[0]}"])
-    values = np.empty((rows, len(places)), np.float64 if wide else np.float32)
-    result = Columns(values, {}, {})
-    for index, place in enumerate(wanted):
-        column = columns.pop(f"v{place}")
-        unread = (
-            np.ma.getmaskarray(column) if place in text else ~np.ma.filled(~np.isinf(column), False)
-        )
-        if unread.any():
-            raise _refuse_cell(grid, place, int(unread.argmax()))
-        column = np.asarray(column)
-        if place in text:
-            result.categories[place] = sorted(set(column) - grid.missing)
-            codes[place] = {name: code for code, name in enumerate(result.categories[place])}
-            column = np.array([codes[place].get(cell, np.nan) for cell in column], float)
-        if index < len(places):
-            values[:, index] = column
-        else:
-            result.apart[place] = column
+        grid.relation.project(query).create("cells")
+    cells = grid.database.table("cells")
+    rows = len(cells)
+    result = Columns(
+        np.empty((rows, len(places)), np.float64 if wide else np.float32),
+        {place: _distinct(grid, place) for place in wanted if place in text},
+        {place: np.empty(rows) for place in apart},
+    )
+    codes = {
+        p: {name: code for code, name in enumerate(names)} for p, names in result.categories.items()
+    }
+    # In blocks, so that the table is in memory twice at most.
+    step = max(2048, BLOCK_CELLS // len(wanted))
+    for first in range(0, rows, step):
+        block = f"FROM cells WHERE rowid BETWEEN {first} AND {first + step - 1}"
+        columns = {}
+        for place, column in zip(
+            wanted, grid.database.execute(block).fetchnumpy().values(), strict=True
+        ):
+            unread = np.ma.getmaskarray(column) | (
+                place not in text and np.isinf(np.asarray(column))
+            )
+            if unread.any():
+                raise _refuse_cell(grid, place, first + int(unread.argmax()))
+            if place in text:
+                column = np.array([codes[place].get(cell, np.nan) for cell in column], np.float32)
+            columns[place] = column
+        result.values[first : first + step] = np.array([columns[place] for place in places]).T
+        for place in apart:
+            result.apart[place][first : first + step] = columns[place]
+    grid.database.close()
     return result

@@ -13,6 +13,7 @@ constexpr TypedKernels<T> kTyped{kOutputKernels<T>, kTransposers<T>.data(), sum_
 
 }  // namespace
 
+// NOLINTNEXTLINE(misc-use-internal-linkage): declared in ../tile.h for each instruction set
 Kernels make_kernels() {
   return {
       {kTyped<float>, kTyped<double>}, kConverter<Float16>, kConverter<BFloat16>, kLayerKernels};
