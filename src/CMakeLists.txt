@@ -75,6 +75,9 @@ set(losskit_objects $<TARGET_OBJECTS:losskit_core>)
 
 losskit_add_simd_objects(losskit_simd losskit_simd_objects losskit_internal
                          kernels/cpu/simd/builtin_losses.cpp kernels/cpu/simd/kernels.cpp)
+# Under sanitizers, optimising the formulas' kernels takes many minutes.
+set_source_files_properties(kernels/cpu/simd/builtin_losses.cpp PROPERTIES
+                            COMPILE_OPTIONS "${LOSSKIT_FORMULA_FLAGS}")
 list(APPEND losskit_objects ${losskit_simd_objects})
 set(losskit_objects ${losskit_objects} PARENT_SCOPE)
 
