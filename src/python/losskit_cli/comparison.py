@@ -4,10 +4,10 @@ from argparse import Namespace
 from typing import Any
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 
 import losskit
+from losskit._data import number_labels
 from losskit._library import ops
 from losskit_cli.data import TrainingData
 
@@ -23,10 +23,6 @@ def _usual_losses(data: TrainingData) -> list[str]:
     classes = len(np.unique(data.targets))
     outputs = 1 if classes == 2 else classes  # τ grows with them
     return ["ce", "gce", "mse", f"exp:tau={2 * outputs}", f"exp:tau={-2 * outputs}"]
-
-
-def _numbered(values: NDArray[Any] | None) -> torch.Tensor | None:
-    return None if values is None else torch.from_numpy(np.unique(values, return_inverse=True)[1])
 
 
 def _judge(data: TrainingData, used: NDArray[np.bool_], predicted: NDArray[Any]) -> dict[str, Any]:
@@ -58,11 +54,10 @@ def _judge(data: TrainingData, used: NDArray[np.bool_], predicted: NDArray[Any])
 def compare(data: TrainingData, options: Namespace) -> dict[str, Any]:
     """As the JSON report holds it."""
     rows = len(data.targets)
-    labels = _numbered(data.targets if data.classifies else None)
+    labels = number_labels(data.targets, "the target")[1] if data.classifies else None
+    groups = None if data.groups is None else number_labels(data.groups, "--group")[1]
     used = np.ones(rows, bool)
-    used[ops._hold_out(rows, labels, _numbered(data.groups), HELD_OUT, options.seed).numpy()] = (
-        False
-    )
+    used[ops._hold_out(rows, labels, groups, HELD_OUT, options.seed).numpy()] = False
     features, targets = data.features[used], data.targets[used]
     repeats = max(3, min(30, 300_000 // rows)) if options.repeats is None else options.repeats
     shared: dict[str, Any] = {
