@@ -1,11 +1,13 @@
 import pytest
 import torch
 import torch._functorch.config
+import torch._inductor.config
 
 import losskit  # noqa: F401 (registers the ops)
 
-# That cache does not know when the library changes.
+# These caches do not know when the library changes, and bring back an earlier build's guards.
 torch._functorch.config.enable_autograd_cache = False
+torch._inductor.config.fx_graph_cache = False
 
 
 def pytest_runtest_setup(item):
