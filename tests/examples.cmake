@@ -29,5 +29,14 @@ losskit_add_consumer_test(custom_loss custom_loss "-DCMAKE_PREFIX_PATH=${prefix}
                           "-DLOSSKIT_TORCH_ROOT=${losskit_torch_root}")
 set_tests_properties(consumer_find_package custom_loss PROPERTIES FIXTURES_REQUIRED installed)
 set_tests_properties(custom_loss PROPERTIES FIXTURES_SETUP custom_loss)
-losskit_add_consumer_test(consumer_add_subdirectory consumer "-DLOSSKIT_SOURCE=${PROJECT_SOURCE_DIR}"
-                          "-DLOSSKIT_TORCH_ROOT=${losskit_torch_root}")
+
+# As a subproject. Only the consumer's own file is compiled: the library would take minutes again.
+set(consumer_object main.o)
+if(CMAKE_GENERATOR MATCHES "Ninja")
+  set(consumer_object CMakeFiles/consumer.dir/main.cpp.o)
+endif()
+add_test(NAME consumer_add_subdirectory COMMAND "${CMAKE_CTEST_COMMAND}"
+  --build-and-test "${PROJECT_SOURCE_DIR}/examples/consumer" "${CMAKE_CURRENT_BINARY_DIR}/subproject"
+  --build-generator "${CMAKE_GENERATOR}" --build-noclean --build-target ${consumer_object}
+  --build-options "-DCMAKE_CXX_COMPILER=${CMAKE_CXX_COMPILER}" "-DLOSSKIT_SOURCE=${PROJECT_SOURCE_DIR}"
+                  "-DLOSSKIT_TORCH_ROOT=${losskit_torch_root}")
