@@ -12,6 +12,7 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 include(GNUInstallDirs)
 include(cmake/LosskitLosses.cmake)
 include(cmake/ProvideTorch.cmake)
+include(cmake/Cuda.cmake)
 
 add_subdirectory(src)
 include(cmake/Install.cmake)

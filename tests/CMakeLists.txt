@@ -8,10 +8,23 @@ FetchContent_MakeAvailable(googletest)
 
 include(docs.cmake)
 
+# The CUDA kernels' source as C++, for the emulator.
+set(emulated_sources "")
+foreach(source IN LISTS losskit_device_sources)
+  cmake_path(GET source STEM name)
+  list(APPEND emulated_sources "${CMAKE_CURRENT_BINARY_DIR}/emulated_${name}.cpp")
+  file(GENERATE OUTPUT "emulated_${name}.cpp" CONTENT "#include \"${source}\"\n")
+endforeach()
+add_library(losskit_emulated OBJECT ${emulated_sources} emulator/emulator.cpp)
+target_include_directories(losskit_emulated PRIVATE .)
+target_link_libraries(losskit_emulated PRIVATE losskit_internal)
+target_compile_options(losskit_emulated PRIVATE -O1 ${LOSSKIT_FORMULA_FLAGS})
+
 # Built from the library's objects, so that the tests reach its private parts too.
 add_executable(losskit_tests
   formula/spec_test.cpp
   kernels/accuracy_test.cpp
+  kernels/gpu_test.cpp
   kernels/layouts_test.cpp
   model/encoding_test.cpp
   model/mlp_test.cpp
@@ -24,6 +37,7 @@ add_executable(losskit_tests
   ops/memory_test.cpp
   ops/norm_and_scale_test.cpp
   ops/values_test.cpp
+  study/resident_test.cpp
   study/search_test.cpp
   study/statistics_test.cpp
   study/study_test.cpp
@@ -38,12 +52,23 @@ add_executable(losskit_tests
   "${docs_test}"
   ${losskit_objects})
 target_include_directories(losskit_tests PRIVATE .)
-target_link_libraries(losskit_tests PRIVATE losskit_internal GTest::gtest_main)
+target_link_libraries(losskit_tests PRIVATE losskit_internal losskit_emulated GTest::gtest_main
+                      ${losskit_cuda_libraries})
+set(torch_cuda "${losskit_torch_root}/lib/libtorch_cuda.so")
+if(EXISTS "${torch_cuda}")
+  target_link_options(losskit_tests PRIVATE "LINKER:--push-state,--no-as-needed,${torch_cuda},--pop-state")
+endif()
 target_compile_definitions(losskit_tests PRIVATE LOSSKIT_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_compile_options(losskit_tests PRIVATE -O0)  # several times quicker to compile
 target_precompile_headers(losskit_tests PRIVATE <gtest/gtest.h> <torch/torch.h>)
 
-add_test(NAME cpp COMMAND losskit_tests --gtest_brief=1)
+set(on_host --gtest_brief=1 --gtest_filter=-*emulated*:*Emulated*:*cuda)
+add_test(NAME cpp COMMAND losskit_tests ${on_host})
+add_test(NAME cpp_emulated COMMAND losskit_tests --gtest_brief=1 --gtest_filter=*emulated*:*Emulated*)
+add_test(NAME cpp_cuda COMMAND losskit_tests --gtest_brief=1 --gtest_filter=*cuda)
+set_tests_properties(cpp_cuda PROPERTIES SKIP_REGULAR_EXPRESSION "PASSED  . 0 tests")
+add_test(NAME cuda_architectures COMMAND "${CMAKE_COMMAND}" -P
+         "${CMAKE_CURRENT_SOURCE_DIR}/cuda_architectures_test.cmake")
 
 # Again on each narrower instruction set. Forcing one that the processor lacks would crash.
 set(narrower default)
@@ -54,7 +79,7 @@ if(EXISTS /proc/cpuinfo)
   endif()
 endif()
 foreach(capability IN LISTS narrower)
-  add_test(NAME cpp_${capability} COMMAND losskit_tests --gtest_brief=1)
+  add_test(NAME cpp_${capability} COMMAND losskit_tests ${on_host})
   set_tests_properties(cpp_${capability} PROPERTIES ENVIRONMENT ATEN_CPU_CAPABILITY=${capability})
 endforeach()
 

@@ -6,16 +6,12 @@
 #include <array>
 #include <atomic>
 #include <charconv>
-#include <cmath>
 #include <mutex>
+
+#include "formula/domain.h"
 
 namespace losskit::formula {
 namespace {
-
-// Formulas square their parameters, and the squares must fit a float.
-constexpr double kSmallestMagnitude = 1e-18;
-constexpr double kLargestMagnitude = 1e18;
-constexpr double kLargestEven = 1024;
 
 struct Catalog {
   std::array<LossInfo, kCatalogCapacity> entries{};
@@ -33,31 +29,23 @@ bool is_origin(const LossInfo& loss) {
   return loss.form == Form::listed || loss.form == Form::unlisted;
 }
 
-struct Verdict {
-  bool allowed;
-  const char* expectation;
-};
-
-Verdict judge(Domain domain, double value) {
-  const bool in_range =
-      std::abs(value) >= kSmallestMagnitude && std::abs(value) <= kLargestMagnitude;
+const char* expectation(Domain domain) {
   switch (domain) {
     case Domain::any:
-      return {!std::isnan(value), "a number or an infinity"};
+      return "a number or an infinity";
     case Domain::scale:
     case Domain::positive:
-      return {in_range && value > 0, "positive (from 1e-18 to 1e18)"};
+      return "positive (from 1e-18 to 1e18)";
     case Domain::non_negative:
-      return {value >= 0 && value <= kLargestMagnitude, "zero or positive (up to 1e18)"};
+      return "zero or positive (up to 1e18)";
     case Domain::non_zero:
-      return {in_range, "non-zero (either sign, with a magnitude from 1e-18 to 1e18)"};
+      return "non-zero (either sign, with a magnitude from 1e-18 to 1e18)";
     case Domain::even:
-      return {value >= 2 && value <= kLargestEven && std::fmod(value, 2) == 0,
-              "an even integer from 2 to 1024"};
+      return "an even integer from 2 to 1024";
     case Domain::flag:
       break;
   }
-  return {value == 0 || value == 1, "true or false"};
+  return "true or false";
 }
 
 }  // namespace
@@ -128,9 +116,9 @@ const LossInfo& find_loss(std::string_view name, Form form) {
 }
 
 void check_parameter(const LossInfo& loss, const Parameter& parameter, double value) {
-  const Verdict verdict = judge(parameter.domain, value);
-  TORCH_CHECK_VALUE(verdict.allowed, loss.op_name(), ": ", parameter.name, " must be ",
-                    verdict.expectation, ", but got ", parameter.name, "=", format_number(value));
+  TORCH_CHECK_VALUE(is_within(parameter.domain, value), loss.op_name(), ": ", parameter.name,
+                    " must be ", expectation(parameter.domain), ", but got ", parameter.name, "=",
+                    format_number(value));
 }
 
 std::string format_number(double value) {

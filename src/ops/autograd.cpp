@@ -8,7 +8,9 @@
 #include <algorithm>
 #include <functional>
 
+#include "ops/describe_call.h"
 #include "ops/evaluate_op.h"
+#include "ops/on_gpu.h"
 #include "ops/plain_tensor.h"
 #include "ops/tensor_form.h"
 
@@ -28,8 +30,8 @@ bool gradient_comes_with_value(const Call& call) {
   const at::ScalarType type = call.input.scalar_type();
   return call.reduction != Reduction::none && call.input.requires_grad() &&
          !call.target.requires_grad() && !(call.weight.defined() && call.weight.requires_grad()) &&
-         (type == at::kBFloat16 ? at::kFloat : type) == call.compute_type() &&
-         call.input.is_cpu() && !is_left_to_compiler(call);
+         (type == at::kBFloat16 ? at::kFloat : type) == call.compute_type() && has_kernels(call) &&
+         !is_left_to_compiler(call);
 }
 
 void save_call(AutogradContext& context, const Call& call) {
@@ -90,11 +92,12 @@ Results operand_gradients(AutogradContext& context, const Call& call, const at::
   if (!ready.defined()) {
     return evaluate(call, upstream, wanted);
   }
-  if (!is_plain_cpu(ready) || !is_plain_cpu(upstream)) {
+  if (!is_plain(ready) || !is_plain(upstream)) {
     return {at::Tensor(), at::where(upstream == 0, 0, ready * upstream)};
   }
-  const auto factor = first_element(upstream);
-  if (factor == 0) {
+  if (has_gpu_kernels(ready.device())) {
+    rescale_on_gpu(ready, upstream);
+  } else if (const double factor = first_element(upstream); factor == 0) {
     ready.zero_();
   } else if (factor != 1) {
     ready.mul_(factor);

@@ -68,7 +68,7 @@ void check_weight_shape(const at::Tensor& weight, c10::SymIntArrayRef terms,
 }
 
 Call::Settings Call::settings() const {
-  const cpu::LabelCoding coding = labels.value_or(cpu::LabelCoding{});
+  const LabelCoding coding = labels.value_or(LabelCoding{});
   Settings settings{static_cast<double>(dim),
                     static_cast<double>(reduction),
                     static_cast<double>(result_type),

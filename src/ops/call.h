@@ -11,7 +11,7 @@
 
 #include "formula/catalog.h"
 #include "formula/names.h"
-#include "kernels/cpu/tile.h"
+#include "kernels/label_coding.h"
 #include "losskit/losses.h"
 
 template <>
@@ -31,7 +31,7 @@ struct Call {
   Reduction reduction = Reduction::mean;
   at::ScalarType result_type = at::kFloat;
   /// If set, `input` holds logits [N, C, ...] and `target` class labels [N, ...].
-  std::optional<cpu::LabelCoding> labels{};
+  std::optional<LabelCoding> labels{};
 
   /// All of the above that is not a tensor, but for which loss it is.
   using Settings = std::array<double, formula::kMostParameters + 6>;

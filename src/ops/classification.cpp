@@ -1,12 +1,15 @@
 #include "losskit/classification.h"
 
 #include <ATen/TensorOperators.h>
+#include <ATen/TracerMode.h>
 #include <ATen/ops/where.h>
 #include <torch/library.h>
 
 #include "ops/autograd.h"
 #include "ops/call.h"
+#include "ops/on_gpu.h"
 #include "ops/output_layer.h"
+#include "ops/plain_tensor.h"
 #include "ops/registration.h"
 #include "ops/tensor_form.h"
 
@@ -53,10 +56,8 @@ class Classification {
   }
 
   at::Tensor from_labels() {
-    const bool any_ignored =
-        ops::check_labels(labels_, outputs_, "classification_loss", options_.ignore_index);
-    const at::Tensor counted =
-        any_ignored ? labels_.to(at::kLong) != options_.ignore_index : at::Tensor();
+    const at::Tensor counted = counted_labels();
+    const bool any_ignored = counted.defined();
     at::Tensor weight = counted;
     if (options_.weight.defined()) {
       const at::Tensor places =
@@ -78,7 +79,7 @@ class Classification {
                    ? ((1 - labels_) * options_.weight[0] + labels_ * options_.weight[1]).squeeze(1)
                    : (labels_ * along_classes(options_.weight)).sum(1);
     }
-    const cpu::LabelCoding coding = smoothed(options_.label_smoothing);
+    const LabelCoding coding = smoothed(options_.label_smoothing);
     if (coding.off != 0) {
       probabilities =
           coding.off + (coding.on - coding.off) * probabilities.to(call_.compute_type());
@@ -90,6 +91,17 @@ class Classification {
   }
 
  private:
+  /// Checks the labels, and marks those that are not ignored. Undefined if that is all of them.
+  [[nodiscard]] at::Tensor counted_labels() const {
+    if (ops::has_gpu_kernels(labels_.device()) && ops::is_plain(labels_) &&
+        !ops::is_transformed(labels_) && !at::tracer::impl::is_dispatch_enabled()) {
+      return ops::count_labels_on_gpu(labels_, classes_, options_.ignore_index);
+    }
+    return ops::check_labels(labels_, outputs_, "classification_loss", options_.ignore_index)
+               ? labels_.to(at::kLong) != options_.ignore_index
+               : at::Tensor();
+  }
+
   void check_options(const at::Tensor& logits) const {
     TORCH_CHECK_VALUE(options_.output != Output::linear,
                       "classification_loss: output must be softmax, sigmoid or tanh, not linear");
@@ -105,8 +117,8 @@ class Classification {
                       " classes, but has shape ", weight.sym_sizes());
   }
 
-  [[nodiscard]] cpu::LabelCoding smoothed(double smoothing) const {
-    cpu::LabelCoding coding = *call_.labels;  // NOLINT(bugprone-unchecked-optional-access)
+  [[nodiscard]] LabelCoding smoothed(double smoothing) const {
+    LabelCoding coding = *call_.labels;  // NOLINT(bugprone-unchecked-optional-access)
     const double range = coding.on - coding.off;
     coding.off += range * smoothing / static_cast<double>(classes_);
     coding.on = coding.off + range * (1 - smoothing);

@@ -9,7 +9,9 @@
 
 #include <algorithm>
 
+#include "ops/describe_call.h"
 #include "ops/fused.h"
+#include "ops/on_gpu.h"
 #include "ops/plain_tensor.h"
 #include "ops/registration.h"
 #include "ops/tensor_form.h"
@@ -48,7 +50,13 @@ Results shapes_only(const Call& call, const at::Tensor& /*upstream*/, const Want
   return allocate_results(call, wanted);
 }
 
-bool has_kernels(const at::Tensor& input) { return input.is_cpu() || input.is_meta(); }
+Results on_any_device(const Call& call, const at::Tensor& upstream, const Wanted& wanted) {
+  if (suits_gpu_kernels(call)) {
+    return evaluate_on_gpu(call, upstream, wanted);
+  }
+  return call.input.is_cpu() ? evaluate_fused(call, upstream, wanted)
+                             : evaluate_with_tensor_ops(call, upstream, wanted);
+}
 
 OptionalTensor if_defined(const at::Tensor& tensor) {
   return tensor.defined() ? OptionalTensor(tensor) : std::nullopt;
@@ -70,18 +78,22 @@ bool is_left_to_compiler(const Call& call) {
          call.input.sym_numel().maybe_as_int().value_or(kSmall) < kSmall;
 }
 
+bool has_kernels(const Call& call) { return call.input.is_cpu() || suits_gpu_kernels(call); }
+
 Results evaluate(const Call& call, const at::Tensor& upstream, const Wanted& wanted) {
   static const auto op = c10::Dispatcher::singleton()
                              .findSchemaOrThrow("losskit::_evaluate", "")
                              .typed<decltype(kernel<shapes_only>)>();
   const at::AutoDispatchBelowADInplaceOrView below_autograd;
-  if (!has_kernels(call.input) || is_left_to_compiler(call)) {
+  if (!(call.input.is_meta() || has_kernels(call)) || is_left_to_compiler(call)) {
     return evaluate_with_tensor_ops(call, upstream, wanted);
   }
-  const auto needs_dispatch = [](const at::Tensor& x) { return x.defined() && !is_plain_cpu(x); };
+  const auto needs_dispatch = [](const at::Tensor& x) {
+    return x.defined() && (x.is_meta() || !is_plain(x));
+  };
   if (!call.any_tensor(needs_dispatch) && !needs_dispatch(upstream) &&
       !at::tracer::impl::is_dispatch_enabled()) {
-    return evaluate_fused(call, upstream, wanted);
+    return on_any_device(call, upstream, wanted);
   }
   std::vector<at::Tensor> defined =
       op.call(call.loss->name, static_cast<std::int64_t>(call.loss->form), call.input, call.target,
@@ -106,7 +118,9 @@ TORCH_LIBRARY_FRAGMENT(losskit, library) {
       "upstream, "
       "Tensor[] tensor_parameters, float[] settings, bool[4] wanted) -> Tensor[]",
       {at::Tag::pt2_compliant_tag});
-  library.impl("_evaluate", c10::DispatchKey::CPU, TORCH_FN(kernel<evaluate_fused>));
+  for (const c10::DispatchKey key : {c10::DispatchKey::CPU, c10::DispatchKey::CUDA}) {
+    library.impl("_evaluate", key, TORCH_FN(kernel<on_any_device>));
+  }
   library.impl("_evaluate", c10::DispatchKey::Meta, TORCH_FN(kernel<shapes_only>));
   library.impl("_evaluate", c10::DispatchKey::Autograd,
                torch::autograd::autogradNotImplementedFallback());

@@ -10,6 +10,9 @@ namespace losskit::ops {
 /// with their neighbours.
 bool is_left_to_compiler(const Call& call);
 
+/// Whether fused kernels take the call on its device.
+bool has_kernels(const Call& call);
+
 /// As evaluate_fused, on any device. It records nothing for autograd.
 Results evaluate(const Call& call, const at::Tensor& upstream, const Wanted& wanted);
 

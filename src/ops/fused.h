@@ -6,12 +6,6 @@
 
 namespace losskit::ops {
 
-/// Of a plain CPU tensor. Quicker than `item`.
-double first_element(const at::Tensor& tensor);
-
-/// Uninitialised results, with the shapes, types and strides that evaluate_fused returns.
-Results allocate_results(const Call& call, const Wanted& wanted);
-
 /// An undefined `upstream`, the gradient that arrives at the value, stands for ones.
 Results evaluate_fused(const Call& call, const at::Tensor& upstream, const Wanted& wanted);
 

@@ -13,6 +13,7 @@
 
 #include "ops/autograd.h"
 #include "ops/call.h"
+#include "ops/describe_call.h"
 #include "ops/plain_tensor.h"
 #include "ops/registration.h"
 #include "ops/tensor_form.h"

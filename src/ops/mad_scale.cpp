@@ -42,9 +42,8 @@ at::Tensor with_tensor_ops(const at::Tensor& r, const OptionalTensor& counted, b
   };
   const at::Tensor values = (counted ? at::where(*counted, r, kNan) : r).flatten();
   const at::Tensor deviations = (centred ? values - median(values) : values).abs();
-  const at::Tensor usual = cpu::kPerMedianDeviation * median(deviations);
-  const at::Tensor scale =
-      at::where(usual > 0, usual, cpu::kPerMeanDeviation * deviations.nanmean());
+  const at::Tensor usual = kPerMedianDeviation * median(deviations);
+  const at::Tensor scale = at::where(usual > 0, usual, kPerMeanDeviation * deviations.nanmean());
   const at::Tensor has_nan = (counted ? r.isnan() & *counted : r.isnan()).any();
   return at::where(has_nan, kNan, at::where(scale > 0, scale, 1));
 }

@@ -126,23 +126,29 @@ formula::Spec parse_spec_for(std::string_view text, Output output, std::int64_t 
   return {};
 }
 
-Call call_from_logits(const at::Tensor& logits, const formula::Spec& spec, Output output,
-                      Reduction reduction) {
+formula::Spec cross_entropy_of_logits(Output output) {
   using formula::Form;
   static const auto& of_softmax =
       formula::find_loss(formula::SoftmaxCrossEntropy::name, Form::unlisted);
   static const auto& logistic =
       formula::find_loss(formula::LogisticCrossEntropy::name, Form::unlisted);
+  return {output == Output::softmax ? &of_softmax : &logistic,
+          {output == Output::tanh ? 2.0 : 1.0}};
+}
+
+Call call_from_logits(const at::Tensor& logits, const formula::Spec& spec, Output output,
+                      Reduction reduction) {
   Call call{.loss = spec.loss,
             .input = logits,
             .values = spec.values,
             .reduction = reduction,
             .result_type = widened_by_autocast(logits.scalar_type(), logits.device().type()),
-            .labels = cpu::LabelCoding{output, 1, output == Output::tanh ? -1.0 : 0.0}};
+            .labels = LabelCoding{output, 1, output == Output::tanh ? -1.0 : 0.0}};
   if (spec.loss == nullptr) {
-    call.loss = output == Output::softmax ? &of_softmax : &logistic;
-    call.values[0] = output == Output::tanh ? 2 : 1;
-    call.labels = cpu::LabelCoding{};
+    const formula::Spec of_logits = cross_entropy_of_logits(output);
+    call.loss = of_logits.loss;
+    call.values = of_logits.values;
+    call.labels = LabelCoding{};
   }
   TORCH_CHECK_VALUE(call.loss->family != formula::Family::log_mean || reduction == Reduction::mean,
                     call.loss->op_name(), " is one value for the batch, and so takes no reduction");

@@ -38,6 +38,9 @@ at::Tensor code_labels(const at::Tensor& labels, std::int64_t outputs, Output ou
 /// as "ce", which works on the logits.
 formula::Spec parse_spec_for(std::string_view text, Output output, std::int64_t outputs);
 
+/// "ce" as a loss of the logits. Its targets are 0 and 1, also for tanh.
+formula::Spec cross_entropy_of_logits(Output output);
+
 /// A call with `labels` set and no target yet. `spec` comes from parse_spec_for.
 Call call_from_logits(const at::Tensor& logits, const formula::Spec& spec, Output output,
                       Reduction reduction);

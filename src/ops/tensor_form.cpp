@@ -5,6 +5,7 @@
 #include <c10/core/GradMode.h>
 
 #include "losskit/formula/log_exp.h"
+#include "ops/describe_call.h"
 #include "ops/output_layer.h"
 #include "ops/plain_tensor.h"
 #include "ops/tensor_formula.h"

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "losskit/fit.h"
+#include "ops/on_gpu.h"
 #include "study/search.h"
 #include "train/data.h"
 #include "train/output_choice.h"
@@ -36,6 +37,19 @@ std::int64_t usual_width(std::int64_t rows) {
   return rows < 5000 ? 64 : 128;
 }
 
+/// Trains on the features' GPU if this build has kernels for it. The model comes back on the CPU.
+FittedMlp fit_on_device(const Mlp& model, const at::Tensor& features, const at::Tensor& targets,
+                        const FitOptions& options, const train::Planner& planner) {
+  const bool needs_cpu =
+      options.engine == Engine::fused || options.optimizer == Optimizer::levenberg_marquardt;
+  if (ops::has_gpu_kernels(features.device()) && !needs_cpu) {
+    model.ptr()->to(features.device());
+  }
+  FitResult result = train::fit_planned(model, features, targets, options, planner);
+  model.ptr()->to(at::Device(at::kCPU));
+  return {model, std::move(result)};
+}
+
 }  // namespace
 
 FitResult fit(const Mlp& model, const at::Tensor& features, const at::Tensor& targets,
@@ -62,7 +76,7 @@ FittedMlp fit_mlp(const at::Tensor& features, const at::Tensor& targets, const M
   };
   const Mlp first = make_model(shape.activation.value_or(Activation::tanh));
   if (shape.activation || !train::asks_for_search(options) || first->options().hidden.empty()) {
-    return {first, fit(first, features, targets, options)};
+    return fit_on_device(first, features, targets, options, studies::search);
   }
 
   const Mlp second = make_model(Activation::relu);
@@ -78,7 +92,7 @@ FittedMlp fit_mlp(const at::Tensor& features, const at::Tensor& targets, const M
       1.05 * of_second.candidates.front().score < of_first.candidates.front().score;
   const Mlp& model = second_wins ? second : first;
   const auto replay = [&](const auto&...) { return second_wins ? of_second : of_first; };
-  return {model, train::fit_planned(model, features, targets, options, replay)};
+  return fit_on_device(model, features, targets, options, replay);
 }
 
 }  // namespace losskit

@@ -12,10 +12,10 @@
 
 #include "model/encoding.h"
 #include "ops/output_layer.h"
-#include "study/runner.h"
 #include "train/data.h"
 #include "train/fused/network.h"
 #include "train/output_choice.h"
+#include "train/residual_scale.h"
 
 namespace losskit::studies {
 namespace {
@@ -120,19 +120,20 @@ void code_targets(std::vector<Candidate>& candidates, const at::Tensor& labels) 
 }  // namespace
 
 Plan::Plan(const at::Tensor& raw_features, const at::Tensor& raw_targets, const StudyOptions& given)
-    : options(given), epochs(given.epochs.value_or(validates() ? 1000 : 200)) {
+    : options(given), epochs(given.epochs.value_or(validates() ? 1000 : 200)), device(at::kCPU) {
   check_options(options, epochs);
   train::check_rows(raw_features, raw_targets, "", options.fill_missing);
   TORCH_CHECK_VALUE(
       raw_features.dim() == 2 && raw_targets.dim() <= 2,
       "study: features must be [N, features] and targets [N] or [N, outputs], but they are ",
       raw_features.sizes(), " and ", raw_targets.sizes());
+  device = raw_features.device();
   features =
       train::as_matrix(Encoding(raw_features.size(1), options.categories).apply(raw_features));
   const std::int64_t rows = features.size(0);
   const bool classifies =
       options.output ? options.output != Output::linear : !raw_targets.is_floating_point();
-  const at::Tensor targets =
+  targets =
       classifies ? number_classes(raw_targets) : train::as_matrix(raw_targets.reshape({rows, -1}));
 
   const std::int64_t classes = classifies ? targets.max().item<std::int64_t>() + 1 : 0;
@@ -182,6 +183,22 @@ std::vector<std::int64_t> Plan::own_networks() const {
     }
   }
   return own;
+}
+
+Schedule Plan::schedule(std::int64_t candidate) const {
+  const Architecture& architecture = candidates[candidate].architecture;
+  const train::TrainingLoss& loss = candidates[candidate].loss;
+  // Reading the clock at every epoch would show in the smallest networks.
+  constexpr std::int64_t kWorkBetweenChecks = 1 << 23;
+  const std::int64_t work = features.size(0) * architecture.parameter_count();
+  const bool costly = options.optimizer == Optimizer::levenberg_marquardt;
+  return {.epochs = epochs,
+          .values = loss.descended.values,
+          .narrows_tau = options.narrow_gradually && loss.tau() < 0,
+          .scale = train::schedule_scale(
+              loss.descended, options.auto_scale && architecture.output == Output::linear,
+              options.narrow_gradually, epochs),
+          .epochs_per_check = costly ? 1 : 1 + kWorkBetweenChecks / work};
 }
 
 double Plan::test_ratio() const {

@@ -9,6 +9,7 @@
 
 #include "losskit/study.h"
 #include "model/architecture.h"
+#include "study/schedule.h"
 #include "train/split.h"
 #include "train/training_loss.h"
 
@@ -42,12 +43,15 @@ struct Plan {
   [[nodiscard]] NetworkId identify(std::int64_t network) const;
   /// Those that this process trains.
   [[nodiscard]] std::vector<std::int64_t> own_networks() const;
+  [[nodiscard]] Schedule schedule(std::int64_t candidate) const;
   /// Test rows over training rows.
   [[nodiscard]] double test_ratio() const;
 
   const StudyOptions& options;
   std::int64_t epochs;
+  at::Device device;  // that the features were given on
   at::Tensor features;
+  at::Tensor targets;  // class numbers [N], or raw regression targets [N, outputs]
   std::vector<Candidate> candidates;
   std::optional<train::Splitter> splitter;
 };

@@ -1,5 +1,6 @@
 #include "study/search.h"
 
+#include <ATen/Parallel.h>
 #include <ATen/TensorOperators.h>
 #include <ATen/ops/empty.h>
 
@@ -164,14 +165,16 @@ class Search {
     };
     const std::function<bool(const StudyProgress&)> silence;
     WorkQueue queue(std::ssize(running) * folds, options_.on_progress ? report : silence);
-    queue.run([&] {
+    queue.report();
+    queue.run(std::ssize(running) * folds, at::get_num_threads(), [&] {
       while (const auto job = queue.take()) {
         Candidate& candidate = *running[*job / folds];
         train_network(candidate.trials.back(), folds_.all[*job % folds],
                       candidate.networks[*job % folds], queue);
-        queue.finish_one();
+        queue.finish(1);
       }
     });
+    queue.report();
   }
 
   void train_network(const Trial& trial, const Fold& fold, std::vector<double>& parameters,

@@ -1,12 +1,14 @@
 #include "losskit/study.h"
 
-#include <ATen/ops/from_blob.h>
+#include <ATen/Parallel.h>
 
 #include <algorithm>
 #include <cmath>
-#include <memory>
 
+#include "study/autograd_runner.h"
 #include "study/plan.h"
+#include "study/records.h"
+#include "study/resident/engine.h"
 #include "study/runner.h"
 #include "study/statistics.h"
 #include "study/work_queue.h"
@@ -17,42 +19,7 @@ namespace {
 using studies::EpochRecord;
 using studies::Outcome;
 using studies::Plan;
-
-/// What every network left.
-// NOLINTBEGIN(*-avoid-c-arrays): a vector would zero gigabytes before the first network starts
-class Records {
- public:
-  explicit Records(const Plan& plan)
-      : outcomes(plan.networks(), Outcome::unfinished),
-        epochs_(plan.epochs),
-        records_(std::make_unique_for_overwrite<EpochRecord[]>(plan.networks() * plan.epochs)) {}
-
-  [[nodiscard]] std::span<EpochRecord> of(std::int64_t network) const {
-    return {records_.get() + network * epochs_, static_cast<std::size_t>(epochs_)};
-  }
-
-  /// Takes in the other processes' networks. Each number is added to zeros, and so stays exact.
-  void merge(const Sharing& sharing) {
-    const std::int64_t networks = std::ssize(outcomes);
-    for (std::int64_t network = 0; network < networks; ++network) {
-      if (outcomes[network] == Outcome::unfinished) {
-        std::ranges::fill(of(network), EpochRecord{});
-      }
-    }
-    static_assert(static_cast<int>(Outcome::unfinished) == 0);
-    sharing.sum_over_ranks(at::from_blob(outcomes.data(), networks, at::kByte));
-    constexpr std::int64_t kFields = sizeof(EpochRecord) / sizeof(double);
-    sharing.sum_over_ranks(
-        at::from_blob(records_.get(), networks * epochs_ * kFields, at::kDouble));
-  }
-
-  std::vector<Outcome> outcomes;
-
- private:
-  std::int64_t epochs_;
-  std::unique_ptr<EpochRecord[]> records_;
-};
-// NOLINTEND(*-avoid-c-arrays)
+using studies::Records;
 
 /// The first of the lowest; NaN counts as the highest.
 std::size_t place_of_lowest(const std::vector<double>& values) {
@@ -129,23 +96,64 @@ StudyResult collect(const Plan& plan, const Records& records) {
   return result;
 }
 
+enum class StudyEngine : std::uint8_t { resident, autograd, fused };
+
+/// A network that is small enough for the chip, but has an optimiser or a loss that it lacks,
+/// trains sooner on the CPU than through autograd.
+StudyEngine choose_engine(const Plan& plan, const studies::Candidate& candidate) {
+  if (!studies::has_resident_engine(plan.device) ||
+      plan.options.optimizer == Optimizer::levenberg_marquardt) {
+    return StudyEngine::fused;
+  }
+  if (!studies::fits_on_chip(plan, candidate)) {
+    return StudyEngine::autograd;
+  }
+  const formula::LossInfo* loss = candidate.loss.descended.loss;
+  const bool is_own = loss == nullptr || loss->op_namespace == formula::kOwnNamespace;
+  return is_own && plan.options.optimizer == Optimizer::adaptive ? StudyEngine::resident
+                                                                 : StudyEngine::fused;
+}
+
+void train_own_networks(const Plan& plan, Records& records) {
+  const std::vector<std::int64_t> own = plan.own_networks();
+  std::vector<StudyEngine> engines;
+  for (const studies::Candidate& candidate : plan.candidates) {
+    engines.push_back(choose_engine(plan, candidate));
+  }
+  const auto networks_of = [&](StudyEngine engine) {
+    std::vector<std::int64_t> networks = own;
+    std::erase_if(networks, [&](std::int64_t network) {
+      return engines[plan.identify(network).candidate] != engine;
+    });
+    return networks;
+  };
+
+  studies::WorkQueue queue(std::ssize(own), plan.options.on_progress);
+  const auto work_through = [&](const std::vector<std::int64_t>& networks, auto runner) {
+    while (const auto place = queue.take()) {
+      const std::int64_t network = networks[*place];
+      records.outcomes[network] = runner.train(plan.identify(network), records.of(network),
+                                               [&] { return queue.keep_going(); });
+      queue.finish(1);
+    }
+  };
+  queue.report();
+  studies::train_resident(plan, networks_of(StudyEngine::resident), records, queue);
+  const auto large = networks_of(StudyEngine::autograd);
+  queue.run(std::ssize(large), 1, [&] { work_through(large, studies::AutogradRunner(plan)); });
+  const auto small = networks_of(StudyEngine::fused);
+  queue.run(std::ssize(small), at::get_num_threads(),
+            [&] { work_through(small, studies::Runner(plan)); });
+  queue.report();
+}
+
 }  // namespace
 
 StudyResult study(const at::Tensor& features, const at::Tensor& targets,
                   const StudyOptions& options) {
   const Plan plan(features, targets, options);
   Records records(plan);
-  const std::vector<std::int64_t> own = plan.own_networks();
-  studies::WorkQueue queue(std::ssize(own), options.on_progress);
-  queue.run([&] {
-    studies::Runner runner(plan);
-    while (const auto place = queue.take()) {
-      const std::int64_t network = own[*place];
-      records.outcomes[network] = runner.train(plan.identify(network), records.of(network),
-                                               [&] { return queue.keep_going(); });
-      queue.finish_one();
-    }
-  });
+  train_own_networks(plan, records);
   if (options.sharing.ranks > 1) {
     records.merge(options.sharing);
   }

@@ -1,7 +1,5 @@
 #include "study/work_queue.h"
 
-#include <ATen/Parallel.h>
-
 #include "kernels/cpu/parallel.h"
 #include "train/progress.h"
 
@@ -9,16 +7,14 @@ namespace losskit::studies {
 
 using namespace std::chrono_literals;
 
-void WorkQueue::run(const std::function<void()>& worker) {
-  report();
-  const std::int64_t threads = at::get_num_threads();
-  cpu::parallel_for(networks_ < threads ? 1 : threads, 1,
+void WorkQueue::run(std::int64_t count, std::int64_t threads, const std::function<void()>& worker) {
+  count_ = count;
+  taken_ = 0;
+  done_after_run_ = done_ + count;
+  cpu::parallel_for(count < threads ? 1 : threads, 1,
                     [&](std::int64_t, std::int64_t) { run_guarded(worker); });
   if (failure_) {
     std::rethrow_exception(failure_);
-  }
-  if (!cancelled_) {
-    report();
   }
 }
 
@@ -26,7 +22,7 @@ void WorkQueue::run_guarded(const std::function<void()>& worker) {
   try {
     worker();
     // The caller stays, so that the last long network can still be cancelled.
-    while (on_progress_ && std::this_thread::get_id() == caller_ && done_ < networks_ &&
+    while (on_progress_ && std::this_thread::get_id() == caller_ && done_ < done_after_run_ &&
            keep_going()) {
       std::this_thread::sleep_for(100us);
     }
@@ -39,19 +35,18 @@ void WorkQueue::run_guarded(const std::function<void()>& worker) {
 
 std::optional<std::int64_t> WorkQueue::take() {
   const std::int64_t network = taken_++;
-  return network < networks_ && !cancelled_ ? std::optional(network) : std::nullopt;
+  return network < count_ && !cancelled_ ? std::optional(network) : std::nullopt;
 }
 
 bool WorkQueue::keep_going() {
-  if (on_progress_ && std::this_thread::get_id() == caller_ && Clock::now() >= next_report_ &&
-      !cancelled_) {
+  if (on_progress_ && std::this_thread::get_id() == caller_ && Clock::now() >= next_report_) {
     report();
   }
   return !cancelled_;
 }
 
 void WorkQueue::report() {
-  if (on_progress_ && !on_progress_({done_, networks_})) {
+  if (on_progress_ && !cancelled_ && !on_progress_({done_, networks_})) {
     cancelled_ = true;
   }
   next_report_ = Clock::now() + train::kReportInterval;

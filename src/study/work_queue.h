@@ -21,22 +21,27 @@ class WorkQueue {
   WorkQueue(std::int64_t networks, const Callback& on_progress)
       : networks_(networks), on_progress_(on_progress) {}
 
-  /// Runs `worker` once on each thread. With fewer networks than threads it runs here alone, so
-  /// that each network can have the threads for its rows. Rethrows the first exception.
-  void run(const std::function<void()>& worker);
+  /// Runs `worker` once on each of up to `threads` threads, which take `count` networks among them.
+  /// With fewer networks than threads it runs here alone, so that each network can have the threads
+  /// for its rows. Rethrows the first exception.
+  void run(std::int64_t count, std::int64_t threads, const std::function<void()>& worker);
+
+  /// Unless the study has been cancelled.
+  void report();
 
   // For workers:
   std::optional<std::int64_t> take();
-  void finish_one() { ++done_; }
+  void finish(std::int64_t networks) { done_ += networks; }
   bool keep_going();
 
  private:
   using Clock = std::chrono::steady_clock;
 
-  void report();
   void run_guarded(const std::function<void()>& worker);
 
   std::int64_t networks_;
+  std::int64_t count_ = 0;  // in the current run
+  std::int64_t done_after_run_ = 0;
   const Callback& on_progress_;
   std::thread::id caller_ = std::this_thread::get_id();
   Clock::time_point next_report_;

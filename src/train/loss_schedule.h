@@ -19,8 +19,9 @@ class LossSchedule {
       : learner_(learner),
         task_(task),
         narrowing_(task.loss.tau()),
-        scale_(task.loss.descended, options.auto_scale && task.output == Output::linear,
-               options.narrow_gradually, options.epochs),
+        scale_(schedule_scale(task.loss.descended,
+                              options.auto_scale && task.output == Output::linear,
+                              options.narrow_gradually, options.epochs)),
         current_(task.loss.descended) {
     learner.set_loss(current_);
     if (options.narrow_gradually && task.loss.tau() < 0) {
@@ -35,8 +36,7 @@ class LossSchedule {
     if (narrowing_.end() > 0) {
       current_ = task_.loss.at_tau(tau_at(epoch));
     } else if (epoch != 1 && scale_.is_due(std::max<std::int64_t>(epoch - 1, 0))) {
-      std::vector<float> residuals = learner_.residuals(sample(8192));
-      current_ = scale_.spec_after(std::max<std::int64_t>(epoch - 1, 0), residuals);
+      current_ = rescaled_after(std::max<std::int64_t>(epoch - 1, 0));
     }
     learner_.set_loss(current_);
     return current_.values != before;
@@ -45,7 +45,7 @@ class LossSchedule {
   /// By a loss that stays the same: that at the final τ, or the absolute error if the scale moves.
   Score validate() {
     formula::Spec fixed = task_.loss.descended;
-    if (scale_.is_active()) {
+    if (scale_.follows) {
       fixed = {&formula::find_loss(formula::L1::name, fixed.loss->form)};
     }
     learner_.set_loss(fixed);
@@ -56,18 +56,21 @@ class LossSchedule {
 
   [[nodiscard]] double tau_at(std::int64_t epoch) const { return narrowing_.tau_at(epoch); }
   /// From this epoch on, the loss is no wider than was asked for.
-  [[nodiscard]] std::int64_t end() const { return std::max(narrowing_.end(), scale_.end()); }
+  [[nodiscard]] std::int64_t end() const { return std::max(narrowing_.end(), scale_.end); }
 
   /// The loss as it was asked for, with the scale that suits the learner's current residuals.
   [[nodiscard]] formula::Spec final_spec() const {
-    if (!scale_.is_active()) {
-      return task_.loss.asked;
-    }
-    std::vector<float> residuals = learner_.residuals(sample(8192));
-    return scale_.spec_after(scale_.end(), residuals);
+    return scale_.follows ? rescaled_after(scale_.end) : task_.loss.asked;
   }
 
  private:
+  [[nodiscard]] formula::Spec rescaled_after(std::int64_t epochs_done) const {
+    std::vector<float> residuals = learner_.residuals(sample(8192));
+    const formula::Spec& spec = task_.loss.descended;
+    return {spec.loss,
+            scale_.values_after(epochs_done, spec.values, residual_deviation(residuals))};
+  }
+
   /// Evenly spread places among the training rows.
   [[nodiscard]] Rows sample(std::int64_t most) const {
     const std::int64_t rows = std::ssize(task_.training.rows);
@@ -81,7 +84,7 @@ class LossSchedule {
   Learner& learner_;
   const Task& task_;
   Narrowing narrowing_;
-  ResidualScale scale_;
+  ScaleSchedule scale_;
   formula::Spec current_;
 };
 

@@ -1,8 +1,9 @@
 #pragma once
 
-#include <algorithm>
 #include <cmath>
 #include <cstdint>
+
+#include "losskit/api.h"
 
 namespace losskit::train {
 
@@ -12,21 +13,21 @@ namespace losskit::train {
 class Narrowing {
  public:
   /// Keeps τ as it is.
-  explicit Narrowing(double tau) : tau_(tau) {}
+  LOSSKIT_HOST_DEVICE explicit Narrowing(double tau) : tau_(tau) {}
 
   /// For τ < 0. `initial_loss` is log_exp at that τ, which is a typical s.
-  Narrowing(double tau, double initial_loss, std::int64_t epochs) : tau_(tau) {
+  LOSSKIT_HOST_DEVICE Narrowing(double tau, double initial_loss, std::int64_t epochs) : tau_(tau) {
     if (initial_loss > kFlatBeyond * -tau) {
       widening_ = kWidth * initial_loss / -tau;
-      epochs_ = std::min(epochs / 2, kMostEpochs);
+      epochs_ = epochs / 2 < kMostEpochs ? epochs / 2 : kMostEpochs;
     }
   }
 
   /// From this epoch on, τ has its own value.
-  [[nodiscard]] std::int64_t end() const { return epochs_; }
+  [[nodiscard]] LOSSKIT_HOST_DEVICE std::int64_t end() const { return epochs_; }
 
   /// It moves in stages, since each change costs a full-batch optimiser an evaluation.
-  [[nodiscard]] double tau_at(std::int64_t epoch) const {
+  [[nodiscard]] LOSSKIT_HOST_DEVICE double tau_at(std::int64_t epoch) const {
     if (epoch >= epochs_) {
       return tau_;
     }

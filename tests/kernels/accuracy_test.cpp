@@ -1,4 +1,4 @@
-// The accuracy of the SIMD kernels. CTest runs it once for each instruction set.
+// The accuracy of the kernels. CTest runs it once for each instruction set.
 #include "kernels/cpu/flush_denormals.h"
 #include "support/every_loss.h"
 
@@ -61,7 +61,7 @@ TEST(Elementary, TheSmallestLogarithmsSurviveFlushingToZero) {
             wanted, 1e-6));
 }
 
-TEST_P(EveryLoss, IsBitIdenticalForAnyNumberOfThreads) {
+TEST_P(EveryLossOnCpu, IsBitIdenticalForAnyNumberOfThreads) {
   for (const std::int64_t outputs : {3, 700}) {
     const Tensor y = random({300000 / outputs, outputs}, torch::kFloat);
     const Tensor t = random(y.sizes(), torch::kFloat);
@@ -77,6 +77,9 @@ TEST_P(EveryLoss, IsBitIdenticalForAnyNumberOfThreads) {
 }
 
 TEST_P(EveryLoss, SumsAHundredMillionTermsWithoutDrift) {
+  if (backend == Backend::emulated) {
+    GTEST_SKIP() << "too slow to emulate";
+  }
   // Repeating a block keeps the test small, and makes rounding errors add up instead of cancel.
   const std::int64_t outputs = per_sample() ? info().fewest_outputs : 1;
   const Tensor y = random({10000, outputs}, torch::kFloat);

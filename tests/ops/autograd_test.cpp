@@ -6,14 +6,14 @@ namespace {
 
 using torch::autograd::grad;
 
-TEST_P(EveryLoss, HasItsOwnFunction) {
-  const std::string name = call(leaf(random({4, 3})), random({4, 3})).grad_fn()->name();
-  std::string letters = GetParam();
+TEST_P(EveryLossOnCpu, HasItsOwnFunction) {
+  const std::string function = call(leaf(random({4, 3})), random({4, 3})).grad_fn()->name();
+  std::string letters = name();
   std::erase(letters, '_');
-  std::string lower = name;
-  std::ranges::transform(name, lower.begin(), [](unsigned char c) { return std::tolower(c); });
+  std::string lower = function;
+  std::ranges::transform(function, lower.begin(), [](unsigned char c) { return std::tolower(c); });
   EXPECT_NE(lower.find("lossfunction<losskit::formula::" + letters + ">"), std::string::npos)
-      << name;
+      << function;
 }
 
 TEST_P(EveryLoss, ScalesWithTheIncomingGradient) {
@@ -95,8 +95,9 @@ TEST_P(EveryLoss, TensorParametersActAsNumbersAndHaveGradients) {
   for (std::size_t i = 0; i < info().parameters.size() && info().parameters[i].is_real(); ++i) {
     const auto with = [&](const Real& parameter, const Tensor& input) {
       std::vector<Real> parameters(i, 0.5);
-      parameters.push_back(parameter);
-      return detail::call_loss(GetParam(), input, t, parameters, {});
+      const auto* tensor = std::get_if<Tensor>(&parameter);
+      parameters.push_back(tensor != nullptr ? Real(place(*tensor)) : parameter);
+      return detail::call_loss(name(), place(input), place(t), parameters, {}).cpu();
     };
     const Tensor input = leaf(y);
     const Tensor parameter = leaf(doubles(1.25));
@@ -122,7 +123,7 @@ TEST_P(EveryLoss, BackwardTwiceGivesTheSameGradient) {
   EXPECT_TRUE(fails_naming({"second time"}, [&] { grad({value}, {y}); }));
 }
 
-TEST_P(EveryLoss, AnOperandChangedInPlaceIsAutogradsError) {
+TEST_P(EveryLossOnCpu, AnOperandChangedInPlaceIsAutogradsError) {
   for (const bool change_target : {false, true}) {
     const Tensor y = leaf(random({5, 3})).clone();
     const Tensor t = random({5, 3});
@@ -137,8 +138,10 @@ TEST_P(EveryLoss, WorksInInferenceModeAndOnMetaTensors) {
   const Tensor t = random({5, 3});
   for (const Reduction reduction : reductions()) {
     const Tensor wanted = expected(y, t, {.reduction = reduction}).value;
-    EXPECT_EQ(run(y.to(torch::kMeta), t.to(torch::kMeta), {.reduction = reduction}).value.sizes(),
-              wanted.sizes());
+    const Tensor meta =
+        loss(leaf(y.to(torch::kMeta)), t.to(torch::kMeta), spec(), {.reduction = reduction});
+    EXPECT_EQ(meta.sizes(), wanted.sizes());
+    meta.sum().backward();
     const c10::InferenceMode inference;
     EXPECT_TRUE(close(call(y.clone(), t.clone(), {.reduction = reduction}), wanted));
   }

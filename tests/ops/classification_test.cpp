@@ -20,8 +20,8 @@ testing::AssertionResult agree(const std::vector<Tensor>& a, const std::vector<T
                : value;
 }
 
-const std::vector<std::vector<std::int64_t>> kShapes{
-    {70, 2}, {131, 7}, {9, 40}, {5, 300}, {3, 4, 5, 17}};
+const std::vector<std::vector<std::int64_t>> kShapes{{70, 2},  {131, 7},  {9, 40},
+                                                     {5, 300}, {2, 2100}, {3, 4, 5, 17}};
 
 Tensor random_labels(std::vector<std::int64_t> shape) {
   const std::int64_t classes = std::max<std::int64_t>(shape[1], 2);
@@ -29,8 +29,20 @@ Tensor random_labels(std::vector<std::int64_t> shape) {
   return torch::randint(classes, shape, torch::kLong);
 }
 
-TEST(ClassificationLoss, HasEveryOptionOfTorchsCrossEntropy) {
-  torch::manual_seed(0);
+/// Takes and gives CPU tensors.
+Tensor classify(const Tensor& logits, const Tensor& labels, std::string_view spec,
+                ClassificationOptions options) {
+  options.weight = OnBackend::place(options.weight);
+  return classification_loss(OnBackend::place(logits), OnBackend::place(labels), spec, options)
+      .cpu();
+}
+
+class CrossEntropy : public ByBackend {};
+INSTANTIATE_TEST_SUITE_P(On, CrossEntropy,
+                         testing::Values(Backend::cpu, Backend::emulated, Backend::cuda),
+                         name_by_backend);
+
+TEST_P(CrossEntropy, HasEveryOptionOfTorchs) {
   for (const auto& shape : kShapes) {
     const Tensor logits = leaf(3 * torch::randn(shape, torch::kDouble));
     const Tensor labels = random_labels(shape);
@@ -43,9 +55,9 @@ TEST(ClassificationLoss, HasEveryOptionOfTorchsCrossEntropy) {
                                              {Reduction::mean, at::Reduction::Mean}}) {
             SCOPED_TRACE(c10::str(logits.sizes(), target.scalar_type(), weight.defined(), " ",
                                   smoothing, " ", theirs));
-            const Tensor value = classification_loss(
-                logits, target, "ce",
-                {.reduction = ours, .weight = weight, .label_smoothing = smoothing});
+            const Tensor value =
+                classify(logits, target, "ce",
+                         {.reduction = ours, .weight = weight, .label_smoothing = smoothing});
             const Tensor wanted =
                 torch::cross_entropy_loss(logits, target, weight, theirs, -100, smoothing);
             ASSERT_TRUE(agree(with_gradient(value, logits), with_gradient(wanted, logits), 1e-11));
@@ -86,13 +98,12 @@ TEST_P(EveryLoss, FromLogitsEqualsActivatingAndCodingFirst) {
                                   .dim = per_sample() ? std::optional(1) : std::nullopt}),
                             logits);
           const ClassificationOptions options{output, reduction, weight, 1, smoothing};
-          const Tensor value = classification_loss(logits, labels, spec(), options);
+          const Tensor value = classify(logits, labels, spec(), options);
           ASSERT_TRUE(agree(with_gradient(value, logits), wanted, 1e-9));
           ASSERT_TRUE(agree(with_gradient(value, logits, /*create_graph=*/true), wanted, 1e-9));
           const Tensor narrow = leaf(logits.to(torch::kFloat));
-          ASSERT_TRUE(
-              agree(with_gradient(classification_loss(narrow, labels, spec(), options), narrow),
-                    wanted, 1e-4));
+          ASSERT_TRUE(agree(with_gradient(classify(narrow, labels, spec(), options), narrow),
+                            wanted, 1e-4));
         }
       }
     }
@@ -103,21 +114,17 @@ TEST_P(EveryLoss, AnIgnoredLabelHidesItsLogits) {
   const Output output = takes_probabilities() && !per_sample() ? Output::sigmoid : Output::softmax;
   const Tensor clean = leaf(torch::randn({1, 3}, torch::kDouble));
   const Tensor logits = leaf(torch::cat({clean, doubles({{kNan, kInf, 0.}})}));
-  const auto wanted =
-      with_gradient(classification_loss(clean, torch::tensor({2}), spec(), {output}), clean);
+  const auto wanted = with_gradient(classify(clean, torch::tensor({2}), spec(), {output}), clean);
   for (const bool create_graph : {false, true}) {
-    const auto actual =
-        with_gradient(classification_loss(logits, torch::tensor({2, -100}), spec(), {output}),
-                      logits, create_graph);
+    const auto actual = with_gradient(classify(logits, torch::tensor({2, -100}), spec(), {output}),
+                                      logits, create_graph);
     EXPECT_TRUE(agree({actual[0], actual[1].slice(0, 0, 1)}, wanted, 1e-12));
     EXPECT_TRUE(all_zero(actual[1][1]));
-    const auto none =
-        with_gradient(classification_loss(logits, torch::tensor({-100, -100}), spec(), {output}),
-                      logits, create_graph);
+    const auto none = with_gradient(classify(logits, torch::tensor({-100, -100}), spec(), {output}),
+                                    logits, create_graph);
     EXPECT_TRUE(all_zero(none[0]) && all_zero(none[1]));
   }
-  EXPECT_TRUE(
-      std::isnan(number(classification_loss(logits, torch::tensor({2, 2}), spec(), {output}))));
+  EXPECT_TRUE(std::isnan(number(classify(logits, torch::tensor({2, 2}), spec(), {output}))));
 }
 
 TEST(ClassificationLoss, CrossEntropyAgreesWithTorch) {

@@ -4,12 +4,12 @@
 namespace losskit::test {
 namespace {
 
-TEST_P(EveryLoss, NeverBroadcastsInputAgainstTarget) {
+TEST_P(EveryLossOnCpu, NeverBroadcastsInputAgainstTarget) {
   EXPECT_TRUE(fails_naming({"[4, 1]", "[4]"}, [] { call(random({4, 1}), random({4})); }));
   EXPECT_TRUE(fails_naming({"[4, 3]", "[1, 3]"}, [] { call(random({4, 3}), random({1, 3})); }));
 }
 
-TEST_P(EveryLoss, RefusesAWeightOfAnotherRankOrSize) {
+TEST_P(EveryLossOnCpu, RefusesAWeightOfAnotherRankOrSize) {
   const Tensor y = random({3, 3});
   const Tensor other_rank = per_sample() ? torch::ones({3, 3}) : torch::ones(3);
   EXPECT_TRUE(
@@ -18,7 +18,7 @@ TEST_P(EveryLoss, RefusesAWeightOfAnotherRankOrSize) {
       fails_naming({"weight", "[2"}, [&] { call(y, y, {.weight = by_row(torch::ones(2))}); }));
 }
 
-TEST_P(EveryLoss, NeverGuessesTheAxisOfTheOutputs) {
+TEST_P(EveryLossOnCpu, NeverGuessesTheAxisOfTheOutputs) {
   const Tensor y = random({2, 3, 4});
   if (per_sample()) {
     EXPECT_TRUE(fails_naming({"dim", "[2, 3, 4]"}, [&] { call(y, y); }));
@@ -31,7 +31,7 @@ TEST_P(EveryLoss, NeverGuessesTheAxisOfTheOutputs) {
   }
 }
 
-TEST_P(EveryLoss, RefusesMixedDevicesAndUnusableTypes) {
+TEST_P(EveryLossOnCpu, RefusesMixedDevicesAndUnusableTypes) {
   const Tensor y = random({4, 3});
   EXPECT_TRUE(fails_naming({"target", "meta", "cpu"}, [&] { call(y, y.to(torch::kMeta)); }));
   EXPECT_TRUE(fails_naming({"weight", "meta"},
@@ -42,7 +42,7 @@ TEST_P(EveryLoss, RefusesMixedDevicesAndUnusableTypes) {
   EXPECT_TRUE(fails_naming({"target", "dense"}, [&] { call(y, y.to_sparse()); }));
 }
 
-TEST_P(EveryLoss, RefusesParametersOutsideTheirDomain) {
+TEST_P(EveryLossOnCpu, RefusesParametersOutsideTheirDomain) {
   using formula::Domain;
   const std::map<Domain, std::vector<double>> bad_values{
       {Domain::any, {kNan}},
@@ -60,7 +60,7 @@ TEST_P(EveryLoss, RefusesParametersOutsideTheirDomain) {
       const auto with = [&](const Real& value) {
         std::vector<Real> parameters = earlier;
         parameters.push_back(value);
-        return [&y, parameters] { detail::call_loss(GetParam(), y, y, parameters, {}); };
+        return [&y, parameters] { detail::call_loss(name(), y, y, parameters, {}); };
       };
       EXPECT_TRUE(fails_naming({setting, "must be"}, with(bad)));
       if (parameter.is_real()) {
@@ -73,7 +73,7 @@ TEST_P(EveryLoss, RefusesParametersOutsideTheirDomain) {
   }
 }
 
-TEST_P(EveryLoss, TellsLogitsFromProbabilities) {
+TEST_P(EveryLossOnCpu, TellsLogitsFromProbabilities) {
   for (const std::int64_t outputs : {3, 40}) {
     for (const double logit : {-0.5, 1.5}) {
       const Tensor y = random({50, outputs});

@@ -13,7 +13,7 @@ auto through(Module module) {
   return [module](In y, In t) mutable -> Tensor { return module(y, t); };
 }
 
-TEST_P(EveryLoss, HasAFunctionAndAModuleWithTheOpsDefaults) {
+TEST_P(EveryLossOnCpu, HasAFunctionAndAModuleWithTheOpsDefaults) {
   using Call = std::function<Tensor(In, In)>;
   const std::map<std::string, std::array<Call, 2>> interfaces{
       {"mse", {[](In y, In t) { return losskit::mse_loss(y, t); }, through(nn::MseLoss())}},
@@ -47,8 +47,8 @@ TEST_P(EveryLoss, HasAFunctionAndAModuleWithTheOpsDefaults) {
   };
   const Tensor y = random({20, 3});
   const Tensor t = random({20, 3});
-  const Tensor wanted = loss(y, t, GetParam() + (GetParam().ends_with("exp") ? ":tau=2" : ""));
-  for (const Call& interface : interfaces.at(GetParam())) {
+  const Tensor wanted = loss(y, t, name() + (name().ends_with("exp") ? ":tau=2" : ""));
+  for (const Call& interface : interfaces.at(name())) {
     EXPECT_TRUE(interface(y, t).equal(wanted));
   }
 }
@@ -79,7 +79,7 @@ TEST(Modules, OwnTheirTensors) {
   EXPECT_TRUE(close(copy->forward(y, t), exp_loss(y, t, 2), 1e-6));
 }
 
-TEST_P(EveryLoss, InfluenceAndWeightFollowTheGradient) {
+TEST_P(EveryLossOnCpu, InfluenceAndWeightFollowTheGradient) {
   const Tensor r = torch::linspace(-3, 3, 38, torch::kDouble);
   if (!formula::is_function_of_residual(info().family)) {
     EXPECT_TRUE(fails_naming({"influence", "residual alone"}, [&] { influence(r, spec()); }));

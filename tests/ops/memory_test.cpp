@@ -28,7 +28,7 @@ class CountingAllocator final : public c10::Allocator {
   c10::Allocator* original_ = c10::GetCPUAllocator();
 };
 
-TEST_P(EveryLoss, AllocatesOnlyTheGradients) {
+TEST_P(EveryLossOnCpu, AllocatesOnlyTheGradients) {
   constexpr std::size_t kScalars = 256;
   for (const torch::Dtype type : {torch::kFloat, torch::kHalf, torch::kBFloat16}) {
     for (const Tensor& weight : {Tensor(), by_row(torch::rand(5000) > 0.5)}) {

@@ -93,9 +93,10 @@ TEST_P(EveryLoss, TypesArePromotedAndTheGradientKeepsTheInputs) {
 TEST_P(EveryLoss, AutocastGivesFloat32) {
   const Tensor y = random({9, 3}, torch::kBFloat16);
   const Tensor t = random({9, 3}, torch::kBFloat16);
-  at::autocast::set_autocast_enabled(torch::kCPU, true);
+  const torch::DeviceType device = place(y).device().type();
+  at::autocast::set_autocast_enabled(device, true);
   const Outcome actual = run(y, t);
-  at::autocast::set_autocast_enabled(torch::kCPU, false);
+  at::autocast::set_autocast_enabled(device, false);
   EXPECT_EQ(actual.value.scalar_type(), torch::kFloat);
   EXPECT_EQ(actual.gradient.scalar_type(), torch::kBFloat16);
   EXPECT_TRUE(close(actual.value, expected(y, t).value, 1e-5));

@@ -23,8 +23,8 @@ inline testing::AssertionResult close(const Tensor& actual, const Tensor& expect
     return testing::AssertionFailure()
            << c10::str("shape ", actual.sizes(), " is not ", expected.sizes());
   }
-  const Tensor a = actual.detach().to(torch::kDouble).flatten();
-  const Tensor b = expected.detach().to(torch::kDouble).flatten();
+  const Tensor a = actual.detach().to(torch::kCPU, torch::kDouble).flatten();
+  const Tensor b = expected.detach().to(torch::kCPU, torch::kDouble).flatten();
   const Tensor wrong = torch::isclose(a, b, relative, absolute).logical_not().nonzero();
   if (wrong.size(0) == 0) {
     return testing::AssertionSuccess();

@@ -33,6 +33,10 @@ std::vector<std::string> listed_names() {
   return names;
 }
 
+std::string name_case(const testing::TestParamInfo<EveryLoss::ParamType>& each) {
+  return std::get<0>(each.param) + "_" + backend_name(std::get<1>(each.param));
+}
+
 }  // namespace
 
 const Reference& reference_for(std::string_view name) {
@@ -126,7 +130,7 @@ EveryLoss::Outcome EveryLoss::expected(const Tensor& y, const Tensor& t,
                                        const LossOptions& options) {
   const Tensor input = y.detach().to(torch::kDouble);
   const Tensor target = t.detach().to(torch::kDouble);
-  const auto [terms, influence] = reference_for(GetParam()).evaluate(input, target, target - input);
+  const auto [terms, influence] = reference_for(name()).evaluate(input, target, target - input);
   const Tensor weight = options.weight.defined()
                             ? options.weight.to(torch::kDouble).expand_as(terms)
                             : torch::ones_like(terms);
@@ -143,7 +147,14 @@ EveryLoss::Outcome EveryLoss::expected(const Tensor& y, const Tensor& t,
   return {value, gradient / divisor};
 }
 
-INSTANTIATE_TEST_SUITE_P(List, EveryLoss, testing::ValuesIn(listed_names()),
-                         [](const auto& each) { return each.param; });
+INSTANTIATE_TEST_SUITE_P(List, EveryLoss,
+                         testing::Combine(testing::ValuesIn(listed_names()),
+                                          testing::Values(Backend::cpu, Backend::emulated,
+                                                          Backend::cuda)),
+                         name_case);
+INSTANTIATE_TEST_SUITE_P(List, EveryLossOnCpu,
+                         testing::Combine(testing::ValuesIn(listed_names()),
+                                          testing::Values(Backend::cpu)),
+                         name_case);
 
 }  // namespace losskit::test

@@ -1,12 +1,14 @@
-// A fixture that runs a test for each loss in the list, and the papers' formulas to hold them to.
+// A fixture that runs a test for each loss on each backend, and the papers' formulas to hold them
+// to.
 #pragma once
 
 #include <map>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include "formula/catalog.h"
-#include "support/checks.h"
+#include "support/backend.h"
 
 namespace losskit::test {
 
@@ -24,12 +26,14 @@ struct Reference {
 
 const Reference& reference_for(std::string_view name);
 
-class EveryLoss : public testing::TestWithParam<std::string> {
+class EveryLoss : public OnBackend,
+                  public testing::WithParamInterface<std::tuple<std::string, Backend>> {
  protected:
-  void SetUp() override { torch::manual_seed(0); }
+  void SetUp() override { use(std::get<1>(GetParam())); }
 
-  static const formula::LossInfo& info() { return formula::find_loss(GetParam()); }
-  static const std::string& spec() { return reference_for(GetParam()).spec; }
+  static const std::string& name() { return std::get<0>(GetParam()); }
+  static const formula::LossInfo& info() { return formula::find_loss(name()); }
+  static const std::string& spec() { return reference_for(name()).spec; }
   static bool per_sample() { return formula::has_term_per_sample(info().family); }
   static bool pooled() { return info().family == formula::Family::log_mean; }
   static bool takes_probabilities() { return !info().requirement.empty(); }
@@ -58,8 +62,10 @@ class EveryLoss : public testing::TestWithParam<std::string> {
     return per_sample() ? weights : weights.unsqueeze(1);
   }
 
-  static Tensor call(const Tensor& y, const Tensor& t, const LossOptions& options = {}) {
-    return loss(y, t, spec(), options);
+  /// Takes and gives CPU tensors.
+  static Tensor call(const Tensor& y, const Tensor& t, LossOptions options = {}) {
+    options.weight = place(options.weight);
+    return loss(place(y), place(t), spec(), options).cpu();
   }
 
   struct Outcome {
@@ -68,14 +74,19 @@ class EveryLoss : public testing::TestWithParam<std::string> {
   };
 
   /// Keeps the layout of y.
-  static Outcome run(const Tensor& y, const Tensor& t, const LossOptions& options = {}) {
-    const Tensor input = y.detach().requires_grad_();
-    const Tensor value = call(input, t, options);
-    return {value, torch::autograd::grad({value}, {input}, {torch::ones_like(value)})[0]};
+  static Outcome run(const Tensor& y, const Tensor& t, LossOptions options = {}) {
+    options.weight = place(options.weight);
+    const Tensor input = place(y.detach()).requires_grad_();
+    const Tensor value = loss(input, place(t), spec(), options);
+    return {value.cpu(),
+            torch::autograd::grad({value}, {input}, {torch::ones_like(value)})[0].cpu()};
   }
 
   /// What `run` should give, in float64.
   static Outcome expected(const Tensor& y, const Tensor& t, const LossOptions& options = {});
 };
+
+/// For what does not depend on the kernels, or only on the CPU's.
+class EveryLossOnCpu : public EveryLoss {};
 
 }  // namespace losskit::test

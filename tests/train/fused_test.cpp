@@ -61,7 +61,7 @@ struct Engines {
   std::unique_ptr<train::Learner> autograd;
 };
 
-TEST_P(EveryLoss, FusedEngineGivesAutogradsGradient) {
+TEST_P(EveryLossOnCpu, FusedEngineGivesAutogradsGradient) {
   std::vector<Output> outputs{Output::softmax, Output::sigmoid, Output::tanh, Output::linear};
   if (takes_probabilities()) {
     outputs =

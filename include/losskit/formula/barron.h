@@ -19,7 +19,7 @@ struct Barron {
   /// The second form passes smoothly through α = 0.
   template <class T>
   struct Parts {
-    Parts(const T& r, const T& given_alpha, const T& scale)
+    LOSSKIT_HOST_DEVICE Parts(const T& r, const T& given_alpha, const T& scale)
         : alpha(within(given_alpha, 1e17)),  // as good as infinite
           b(where(alpha == 2, 1, abs(alpha - 2))),
           x(r * (1 / scale)),
@@ -27,7 +27,7 @@ struct Barron {
           z(0.5 * alpha * at_most(logarithm, 1e20)),
           small_z(where(abs(z) < 0.01, z, 0)) {}
 
-    [[nodiscard]] T value() const {
+    [[nodiscard]] LOSSKIT_HOST_DEVICE T value() const {
       const T series = SinglePrecision<T> ? polynomial(small_z, 1, 1.0 / 2, 1.0 / 6)
                                           : polynomial(small_z, 1, 1.0 / 2, 1.0 / 6, 1.0 / 24,
                                                        1.0 / 120, 1.0 / 720, 1.0 / 5040);
@@ -41,7 +41,7 @@ struct Barron {
   };
 
   template <class T>
-  static ResidualTerm<T> evaluate(const T& r, const T& alpha, const T& scale) {
+  LOSSKIT_HOST_DEVICE static ResidualTerm<T> evaluate(const T& r, const T& alpha, const T& scale) {
     const Parts<T> parts(r, alpha, scale);
     const T exponent = (0.5 * parts.alpha - 1) * at_most(parts.logarithm, 1e20);
     const T weight = exp(exponent) * (1 / (scale * scale));
@@ -50,7 +50,8 @@ struct Barron {
 
   /// ∂ρ/∂α, taken as 0 at α = 2, where it is infinite.
   template <class T>
-  static T derivative(Index<0> /*alpha*/, const T& r, const T& alpha, const T& scale) {
+  LOSSKIT_HOST_DEVICE static T derivative(Index<0> /*alpha*/, const T& r, const T& alpha,
+                                          const T& scale) {
     const Parts<T> p(r, alpha, scale);
     const T growth = exp(p.z);
     const T safe_z = where(p.z == p.small_z, 1, p.z);
@@ -65,7 +66,8 @@ struct Barron {
   }
 
   template <class T>
-  static T derivative(Index<1> /*scale*/, const T& r, const T& alpha, const T& scale) {
+  LOSSKIT_HOST_DEVICE static T derivative(Index<1> /*scale*/, const T& r, const T& alpha,
+                                          const T& scale) {
     return influence_of(evaluate(r, alpha, scale).influence, r) * (-1 / scale);
   }
 };

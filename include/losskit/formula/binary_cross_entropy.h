@@ -16,12 +16,12 @@ struct BinaryCrossEntropy {
       "input and target must be probabilities in [0, 1]; for logits, use classification_loss";
 
   template <class T>
-  static auto rejects(const T& y, const T& t) {
+  LOSSKIT_HOST_DEVICE static auto rejects(const T& y, const T& t) {
     return is_outside_unit_interval(y) | is_outside_unit_interval(t);
   }
 
   template <class T>
-  static PairTerm<T> evaluate(const T& y, const T& t) {
+  LOSSKIT_HOST_DEVICE static PairTerm<T> evaluate(const T& y, const T& t) {
     const T log_yes = clamped_log(y);
     const T log_no = clamped_log_complement(y);
     return {(t - 1) * log_no - t * log_yes,

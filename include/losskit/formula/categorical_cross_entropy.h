@@ -13,7 +13,7 @@ struct CategoricalCrossEntropy : OfProbabilities {
   static constexpr auto parameters = kNoParameters;
 
   template <class T>
-  static PairTerm<T> evaluate(const T& y, const T& t) {
+  LOSSKIT_HOST_DEVICE static PairTerm<T> evaluate(const T& y, const T& t) {
     const T surprise = -clamped_log(y);
     return {t * surprise, {-t / at_least(y, kSmallestDenominator), surprise}};
   }

@@ -13,7 +13,7 @@ struct Cauchy {
   static constexpr std::array parameters{Parameter{"c", Domain::scale, 2.3849}};
 
   template <class T>
-  static ResidualTerm<T> evaluate(const T& r, const T& c) {
+  LOSSKIT_HOST_DEVICE static ResidualTerm<T> evaluate(const T& r, const T& c) {
     const T u = r * (1 / c);
     // Past 1e9, 1 + u² rounds to u², which soon overflows: take ρ = c² log|u| and ψ = c/u.
     const auto huge = abs(u) > 1e9;

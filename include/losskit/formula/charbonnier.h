@@ -14,7 +14,7 @@ struct Charbonnier {
   static constexpr std::array parameters{Parameter{"c", Domain::scale, 1}};
 
   template <class T>
-  static ResidualTerm<T> evaluate(const T& r, const T& c) {
+  LOSSKIT_HOST_DEVICE static ResidualTerm<T> evaluate(const T& r, const T& c) {
     // Past 1e17 c the loss is c|r| to rounding error, and the square would soon overflow.
     const T capped = within(r, 1e17 * c);
     const T u = capped * (1 / c);

@@ -20,7 +20,7 @@ using Values = std::array<double, kMostParameters>;
 
 /// The parameters as `evaluate` takes them; `real(i)` gives parameter i in the number type.
 template <class Formula, class MakeReal>
-auto bind_parameters(const Values& values, MakeReal real) {
+LOSSKIT_HOST_DEVICE auto bind_parameters(const Values& values, MakeReal real) {
   const auto bind = [&]<std::size_t I>() {
     constexpr Domain kDomain = Formula::parameters[I].domain;
     if constexpr (kDomain == Domain::flag) {
@@ -37,14 +37,16 @@ auto bind_parameters(const Values& values, MakeReal real) {
 }
 
 template <class Formula, class Bound, class... Inputs>
-auto evaluate_with(const Bound& parameters, const Inputs&... inputs) {
-  return std::apply([&](const auto&... each) { return Formula::evaluate(inputs..., each...); },
-                    parameters);
+LOSSKIT_HOST_DEVICE auto evaluate_with(const Bound& parameters, const Inputs&... inputs) {
+  // A GPU can call std::apply only for results that could be constants.
+  return [&]<std::size_t... I>(std::index_sequence<I...>) {
+    return Formula::evaluate(inputs..., std::get<I>(parameters)...);
+  }(std::make_index_sequence<std::tuple_size_v<Bound>>{});
 }
 
 /// ρ, ψ and ω of one residual. A sample loss is taken with a single output.
 template <class Formula, class T, class Bound>
-ResidualTerm<T> evaluate_residual(const T& r, const Bound& parameters) {
+LOSSKIT_HOST_DEVICE ResidualTerm<T> evaluate_residual(const T& r, const Bound& parameters) {
   if constexpr (Formula::family == Family::residual) {
     return evaluate_with<Formula>(parameters, r);
   } else {
@@ -54,12 +56,12 @@ ResidualTerm<T> evaluate_residual(const T& r, const Bound& parameters) {
 }
 
 template <class Row, class T = typename Row::Number>
-T squared_norm(const Row& row) {
+LOSSKIT_HOST_DEVICE T squared_norm(const Row& row) {
   return row.sum([](const T& y, const T& t, const T&) { return (t - y) * (t - y); });
 }
 
 template <class T>
-auto as_row_term(const NormTerm<T>& term) {
+LOSSKIT_HOST_DEVICE auto as_row_term(const NormTerm<T>& term) {
   return RowTerm{term.value, [weight = term.weight](const T& y, const T& t, const T&) {
                    const T in_input = influence_of<T>(weight, y - t);
                    return Gradient<T>{in_input, -in_input};
@@ -67,14 +69,15 @@ auto as_row_term(const NormTerm<T>& term) {
 }
 
 template <class T>
-auto as_row_term(const PairTerm<T>& term) {
+LOSSKIT_HOST_DEVICE auto as_row_term(const PairTerm<T>& term) {
   return RowTerm{term.value,
                  [gradient = term.gradient](const T&, const T&, const T&) { return gradient; }};
 }
 
 /// The RowTerm of any formula but those of Family::log_mean, whose drivers choose an offset.
 template <class Formula, class Row, class Bound, class T = typename Row::Number>
-auto evaluate_row(const Row& row, const Bound& parameters, bool wants_value = true) {
+LOSSKIT_HOST_DEVICE auto evaluate_row(const Row& row, const Bound& parameters,
+                                      bool wants_value = true) {
   if constexpr (Formula::family == Family::residual) {
     const auto term = evaluate_residual<Formula, T>(row.target() - row.input(), parameters);
     return as_row_term(PairTerm<T>{term.value, {-term.influence, term.influence}});

@@ -16,7 +16,7 @@ struct Exp {
   static constexpr std::array parameters{Parameter{"tau", Domain::non_zero}, kShifted};
 
   template <class T>
-  static NormTerm<T> evaluate(const T& s, const T& tau, bool shifted) {
+  LOSSKIT_HOST_DEVICE static NormTerm<T> evaluate(const T& s, const T& tau, bool shifted) {
     const T exponent = s / tau;
     const T growth = exp(exponent);
     return {tau * (shifted ? expm1(exponent) : growth), 2 * growth};

@@ -13,7 +13,7 @@ struct Fair {
   static constexpr std::array parameters{Parameter{"c", Domain::scale, 1.3998}};
 
   template <class T>
-  static ResidualTerm<T> evaluate(const T& r, const T& c) {
+  LOSSKIT_HOST_DEVICE static ResidualTerm<T> evaluate(const T& r, const T& c) {
     // Past 1e18 c, ψ has reached ±c and the logarithm is lost in rounding; the cap avoids ∞/∞.
     const T capped = within(r, 1e18 * c);
     const T a = abs(capped) * (1 / c);

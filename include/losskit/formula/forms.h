@@ -23,7 +23,7 @@ struct FormOf {
 template <class Formula>
 struct OfNorm : FormOf<Formula, Form::norm, Family::row> {
   template <class Row, class T = typename Row::Number>
-  static auto evaluate(const Row& row, const auto&... parameters) {
+  LOSSKIT_HOST_DEVICE static auto evaluate(const Row& row, const auto&... parameters) {
     // A power of two keeps the squares in range wherever the norm is.
     const T size = row.sum([](const T& y, const T& t, const T&) { return abs(y - t); });
     const T unit =
@@ -57,7 +57,7 @@ struct PartsOf : Formula {
 template <class Formula>
 struct OfLabel : FormOf<Formula, Form::label, Family::row> {
   template <class Row, class T = typename Row::Number>
-  static auto evaluate(const Row& row, const auto&... parameters) {
+  LOSSKIT_HOST_DEVICE static auto evaluate(const Row& row, const auto&... parameters) {
     const Softmax<T> softmax(row);
     const T gap = row.sum([&](const T& z, const T& t, const T&) { return t * softmax.gap(z, t); });
     const T inverse = 1 / softmax.normaliser;
@@ -75,7 +75,7 @@ struct OfLabel : FormOf<Formula, Form::label, Family::row> {
 template <class Formula, std::size_t kParameter>
 struct DerivativeOf : FormOf<Formula, derivative_form(kParameter), Family::residual> {
   template <class T>
-  static ResidualTerm<T> evaluate(const T& r, const auto&... parameters) {
+  LOSSKIT_HOST_DEVICE static ResidualTerm<T> evaluate(const T& r, const auto&... parameters) {
     return {Formula::derivative(Index<kParameter>{}, r, parameters...), r, r};
   }
 };

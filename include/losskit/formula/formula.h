@@ -1,8 +1,8 @@
 // What a formula header declares, and what its `evaluate` returns.
 //
 // A formula is a struct with a `name`, a `family`, its `parameters` and a static `evaluate`. That
-// function is generic over the number type, so the same lines run on a SIMD vector, a double and
-// an at::Tensor. Throughout, y is the input, t the target and r = t - y.
+// function is generic over the number type, so the same lines run on a SIMD vector, a CUDA thread,
+// a double and an at::Tensor. Throughout, y is the input, t the target and r = t - y.
 #pragma once
 
 #include <array>
@@ -10,6 +10,8 @@
 #include <cstdint>
 #include <optional>
 #include <string_view>
+
+#include "losskit/api.h"
 
 namespace losskit::formula {
 

@@ -9,12 +9,12 @@ namespace losskit::formula {
 template <class T>
 struct Softmax {
   template <class Row>
-  explicit Softmax(const Row& row)
+  LOSSKIT_HOST_DEVICE explicit Softmax(const Row& row)
       : largest(row.max([](const T& z, const T&, const T&) { return z; })),
         normaliser(row.sum([&](const T& z, const T&, const T&) { return exp(z - largest); })) {}
 
   /// How far a logit lies below the largest. A class whose target is 0 adds nothing, even at -∞.
-  [[nodiscard]] T gap(const T& z, const T& t) const {
+  [[nodiscard]] LOSSKIT_HOST_DEVICE T gap(const T& z, const T& t) const {
     return where((t == 0) & (z == -kInfinity), 0, largest - z);
   }
 
@@ -31,7 +31,7 @@ struct SoftmaxCrossEntropy {
   static constexpr auto parameters = kNoParameters;
 
   template <class Row, class T = typename Row::Number>
-  static auto evaluate(const Row& row) {
+  LOSSKIT_HOST_DEVICE static auto evaluate(const Row& row) {
     const Softmax<T> softmax(row);
     const T mass = row.sum([](const T&, const T& t, const T&) { return t; });
     const T gaps = row.sum([&](const T& z, const T& t, const T&) { return t * softmax.gap(z, t); });
@@ -53,7 +53,7 @@ struct LogisticCrossEntropy {
   static constexpr std::array parameters{Parameter{"slope", Domain::positive, 1}};
 
   template <class T>
-  static PairTerm<T> evaluate(const T& z, const T& t, const T& slope) {
+  LOSSKIT_HOST_DEVICE static PairTerm<T> evaluate(const T& z, const T& t, const T& slope) {
     // Mirrored, so that the exponential cannot overflow.
     const T x = slope * z;
     const auto positive = x > 0;

@@ -14,7 +14,7 @@ struct Gce : OfProbabilities {
   static constexpr std::array parameters{Parameter{"q", Domain::positive, 0.7}};
 
   template <class T>
-  static PairTerm<T> evaluate(const T& y, const T& t, const T& q) {
+  LOSSKIT_HOST_DEVICE static PairTerm<T> evaluate(const T& y, const T& t, const T& q) {
     const T exponent = q * clamped_log(y);
     const T shortfall = expm1(exponent) * (-1 / q);
     return {t * shortfall, {-t * exp(exponent) / at_least(y, kSmallestDenominator), shortfall}};

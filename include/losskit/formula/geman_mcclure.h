@@ -14,7 +14,7 @@ struct GemanMcClure {
   static constexpr std::array parameters{Parameter{"c", Domain::scale, 1}};
 
   template <class T>
-  static ResidualTerm<T> evaluate(const T& r, const T& c) {
+  LOSSKIT_HOST_DEVICE static ResidualTerm<T> evaluate(const T& r, const T& c) {
     const T u = r * (1 / c);
     const T q = 1 / (1 + u * u);
     // Once u² overflows q is 0, and r q must be 0 too, even for infinite r.

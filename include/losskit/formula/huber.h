@@ -14,7 +14,7 @@ struct Huber {
   static constexpr std::array parameters{Parameter{"delta", Domain::scale, 1}};
 
   template <class T>
-  static ResidualTerm<T> evaluate(const T& r, const T& delta) {
+  LOSSKIT_HOST_DEVICE static ResidualTerm<T> evaluate(const T& r, const T& delta) {
     const T clamped = within(r, delta);
     return {clamped * (r - 0.5 * clamped), clamped, delta / at_least(abs(r), delta)};
   }

@@ -17,7 +17,7 @@ struct L1 {
   static constexpr double kSmallestResidual = 1e-6;
 
   template <class T>
-  static ResidualTerm<T> evaluate(const T& r) {
+  LOSSKIT_HOST_DEVICE static ResidualTerm<T> evaluate(const T& r) {
     const T size = abs(r);
     const T sign = where(r > 0, 1, where(r < 0, -1, 0 * r));  // 0 * r keeps NaN
     return {size, sign, 1 / at_least(size, kSmallestResidual)};

@@ -14,7 +14,7 @@ struct L2 {
   static constexpr auto parameters = kNoParameters;
 
   template <class T>
-  static ResidualTerm<T> evaluate(const T& r) {
+  LOSSKIT_HOST_DEVICE static ResidualTerm<T> evaluate(const T& r) {
     return {0.5 * r * r, r, full_like(r, 1)};
   }
 };

@@ -16,7 +16,7 @@ struct Lmls {
   static constexpr auto parameters = kNoParameters;
 
   template <class T>
-  static ResidualTerm<T> evaluate(const T& r) {
+  LOSSKIT_HOST_DEVICE static ResidualTerm<T> evaluate(const T& r) {
     return Cauchy::evaluate(r, full_like(r, std::numbers::sqrt2));
   }
 };

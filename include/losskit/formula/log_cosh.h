@@ -13,7 +13,7 @@ struct LogCosh {
   static constexpr auto parameters = kNoParameters;
 
   template <class T>
-  static ResidualTerm<T> evaluate(const T& r) {
+  LOSSKIT_HOST_DEVICE static ResidualTerm<T> evaluate(const T& r) {
     // Mirrored, so that opposite residuals round alike. Past 20 the slope is 1 to rounding error.
     const T size = where(r < 0, -r, r);
     const T capped = at_most(size, 20.0);

@@ -17,21 +17,22 @@ struct LogExp {
   static constexpr std::array parameters{Parameter{"tau", Domain::non_zero}};
 
   template <class T>
-  static NormTerm<T> evaluate(const T& s_minus_offset, const T& tau) {
+  LOSSKIT_HOST_DEVICE static NormTerm<T> evaluate(const T& s_minus_offset, const T& tau) {
     return Exp::evaluate(s_minus_offset, tau, /*shifted=*/true);
   }
 
   /// The s with the largest exponent, or 0 while that exponent is harmless: a needless offset
   /// would cancel against the logarithm.
   template <class T>
-  static T offset(const T& smallest_s, const T& largest_s, const T& tau) {
+  LOSSKIT_HOST_DEVICE static T offset(const T& smallest_s, const T& largest_s, const T& tau) {
     const T peak = where(tau > 0, largest_s, smallest_s);
     return where((abs(peak) > 20 * abs(tau)) & (abs(peak) < kInfinity), peak, 0);
   }
 
   /// Near a mass of 1 only the term holds the digits; near 0 only the mass does.
   template <class T>
-  static T pool(const T& mean_term, const T& mean_mass, const T& offset, const T& tau) {
+  LOSSKIT_HOST_DEVICE static T pool(const T& mean_term, const T& mean_mass, const T& offset,
+                                    const T& tau) {
     const auto small = mean_mass < 0.5;
     return offset + tau * where(small, log(mean_mass), log1p(where(small, 0, mean_term / tau)));
   }

@@ -16,7 +16,8 @@ struct Moller {
                                          Parameter{"beta", Domain::non_negative, 0}, kShifted};
 
   template <class T>
-  static ResidualTerm<T> evaluate(const T& r, const T& alpha, const T& beta, bool shifted) {
+  LOSSKIT_HOST_DEVICE static ResidualTerm<T> evaluate(const T& r, const T& alpha, const T& beta,
+                                                      bool shifted) {
     const T growth = exp(alpha * (r - beta) * (r + beta));
     // ρ(r) - ρ(0) = ρ(r)(1 - exp(-αr²)), in which no factor is 0 while another is infinite.
     const T value = shifted ? -0.5 * growth * expm1(-alpha * r * r) : 0.5 * growth;

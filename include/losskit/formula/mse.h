@@ -14,7 +14,7 @@ struct Mse {
   static constexpr auto parameters = kNoParameters;
 
   template <class T>
-  static ResidualTerm<T> evaluate(const T& r) {
+  LOSSKIT_HOST_DEVICE static ResidualTerm<T> evaluate(const T& r) {
     return {r * r, 2 * r, full_like(r, 2)};
   }
 };

@@ -11,7 +11,7 @@ inline constexpr double kLowestLog = -100;
 inline constexpr double kSmallestDenominator = 1e-12;
 
 template <class T>
-auto is_outside_unit_interval(const T& x) {
+LOSSKIT_HOST_DEVICE auto is_outside_unit_interval(const T& x) {
   return (x < 0) | (x > 1);
 }
 
@@ -25,21 +25,21 @@ struct OfProbabilities {
       "classification_loss";
 
   template <class T>
-  static auto rejects(const T& y, const T& t) {
+  LOSSKIT_HOST_DEVICE static auto rejects(const T& y, const T& t) {
     return is_outside_unit_interval(y) | (t < 0);
   }
 };
 
 /// max(log p, -100)
 template <class T>
-T clamped_log(const T& p) {
+LOSSKIT_HOST_DEVICE T clamped_log(const T& p) {
   const auto zero = p == 0;
   return where(zero, kLowestLog, at_least(log(where(zero, 1, p)), kLowestLog));
 }
 
 /// max(log(1 - p), -100). Below 1, rounding keeps the logarithm above the clamp.
 template <class T>
-T clamped_log_complement(const T& p) {
+LOSSKIT_HOST_DEVICE T clamped_log_complement(const T& p) {
   const auto one = p == 1;
   return where(one, kLowestLog, log1p(where(one, 0, -p)));
 }

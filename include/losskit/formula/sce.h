@@ -14,7 +14,8 @@ struct Sce : OfProbabilities {
                                          Parameter{"beta", Domain::non_negative, 1}};
 
   template <class T>
-  static PairTerm<T> evaluate(const T& y, const T& t, const T& alpha, const T& beta) {
+  LOSSKIT_HOST_DEVICE static PairTerm<T> evaluate(const T& y, const T& t, const T& alpha,
+                                                  const T& beta) {
     constexpr double kSmallestTarget = 0.018315638888734179;  // exp(-4)
     const T floored = at_least(t, kSmallestTarget);
     const T forward = -alpha * clamped_log(y);

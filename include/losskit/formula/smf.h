@@ -18,7 +18,7 @@ struct Smf {
   static constexpr std::int64_t most_outputs = 1 << 24;  // a float counts no further
 
   template <class Row, class T = typename Row::Number>
-  static auto evaluate(const Row& row, int gamma) {
+  LOSSKIT_HOST_DEVICE static auto evaluate(const Row& row, int gamma) {
     const T lead = row.argmax([](const T&, const T& t, const T&) { return t; });
     const T best_other = row.argmax(
         [&](const T& y, const T&, const T& k) { return where(k == lead, -kInfinity, y); });

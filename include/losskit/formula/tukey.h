@@ -15,7 +15,7 @@ struct Tukey {
   static constexpr std::array parameters{Parameter{"c", Domain::scale, 4.6851}};
 
   template <class T>
-  static ResidualTerm<T> evaluate(const T& r, const T& c) {
+  LOSSKIT_HOST_DEVICE static ResidualTerm<T> evaluate(const T& r, const T& c) {
     // Both differences are factored, so that neither cancels.
     const T capped = within(r, c);
     const T w = (c - capped) * (c + capped) * (1 / (c * c));

@@ -14,7 +14,7 @@ struct Welsch {
   static constexpr std::array parameters{Parameter{"c", Domain::scale, 2.9846}};
 
   template <class T>
-  static ResidualTerm<T> evaluate(const T& r, const T& c) {
+  LOSSKIT_HOST_DEVICE static ResidualTerm<T> evaluate(const T& r, const T& c) {
     // At 30 c the weight has underflowed; the cap avoids 0 × ∞.
     const T capped = within(r, 30 * c);
     const T u = capped * (1 / c);

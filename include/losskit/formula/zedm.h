@@ -15,7 +15,7 @@ struct Zedm {
   static constexpr std::array parameters{Parameter{"h", Domain::positive, 2}, kShifted};
 
   template <class T>
-  static NormTerm<T> evaluate(const T& s, const T& h, bool shifted) {
+  LOSSKIT_HOST_DEVICE static NormTerm<T> evaluate(const T& s, const T& h, bool shifted) {
     const NormTerm<T> doubled = Exp::evaluate<T>(s, -2 * h * h, shifted);
     return {0.5 * doubled.value, 0.5 * doubled.weight};
   }

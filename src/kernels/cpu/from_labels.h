@@ -3,8 +3,8 @@
 #pragma once
 
 #include "kernels/cpu/aligned_buffer.h"
-#include "kernels/cpu/problem.h"
 #include "kernels/cpu/tile.h"
+#include "kernels/problem.h"
 
 namespace losskit::cpu {
 

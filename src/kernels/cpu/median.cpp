@@ -67,12 +67,9 @@ double robust_scale(std::span<T> values, bool centred) {
   for (T& x : values) {
     x = static_cast<T>(std::abs(x - centre));
   }
-  const double deviation = median(values);
-  if (deviation > 0) {
-    return kPerMedianDeviation * deviation;
-  }
-  const double mean = std::accumulate(values.begin(), values.end(), 0.0) / std::ssize(values);
-  return mean > 0 ? kPerMeanDeviation * mean : 1;
+  return scale_from_deviations(median(values), [&] {
+    return std::accumulate(values.begin(), values.end(), 0.0) / std::ssize(values);
+  });
 }
 
 template double median(std::span<float>);

@@ -2,6 +2,8 @@
 
 #include <span>
 
+#include "kernels/deviation.h"
+
 namespace losskit::cpu {
 
 /// 1.4826 times the median absolute deviation, from the median or from 0. It is always positive,
@@ -13,9 +15,5 @@ double robust_scale(std::span<T> values, bool centred);
 /// reorder them.
 template <class T>
 double median(std::span<T> values);
-
-/// These turn a median and a mean absolute deviation into a Gaussian's standard deviation.
-inline constexpr double kPerMedianDeviation = 1.4826;
-inline constexpr double kPerMeanDeviation = 1.2533;
 
 }  // namespace losskit::cpu

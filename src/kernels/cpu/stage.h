@@ -8,7 +8,7 @@
 
 #include "kernels/cpu/aligned_buffer.h"
 #include "kernels/cpu/convert.h"
-#include "kernels/cpu/problem.h"
+#include "kernels/problem.h"
 
 namespace losskit::cpu {
 

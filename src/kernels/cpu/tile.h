@@ -2,13 +2,13 @@
 // tile of terms that fits the L1 cache.
 #pragma once
 
-#include <algorithm>
 #include <array>
 #include <cstdint>
-#include <limits>
 #include <type_traits>
 
 #include "kernels/cpu/layer.h"
+#include "kernels/label_coding.h"
+#include "kernels/totals.h"
 #include "losskit/api.h"
 #include "losskit/formula/evaluate.h"
 
@@ -31,9 +31,7 @@ struct Tile {
   std::int64_t terms = 0;
   std::int64_t outputs = 1;
   formula::Values parameters{};
-  T scale = 1;     // multiplies every gradient
-  T offset = 0;    // subtracted from s, in Family::log_mean
-  T baseline = 0;  // subtracted from a term to give its weight's gradient
+  T scale = 1, offset = 0, baseline = 0;  // as in Factors
   /// If false, Totals::value, `values` and `weight_gradient` are not computed.
   bool wants_value = true;
   /// How far ahead to prefetch a loss of one output, or 0. It costs time if the data is cached.
@@ -48,24 +46,6 @@ struct Tile {
   Plane<T> input_gradient{};
   Plane<T> target_gradient{};
   T* weight_gradient = nullptr;
-};
-
-/// Over the terms whose weight is not zero.
-struct Totals {
-  double value = 0;
-  bool rejected = false;
-  // Family::log_mean only:
-  double mass = 0;
-  double smallest_norm = std::numeric_limits<double>::infinity();
-  double largest_norm = -std::numeric_limits<double>::infinity();
-
-  void add(const Totals& other) {
-    value += other.value;
-    rejected = rejected || other.rejected;
-    mass += other.mass;
-    smallest_norm = std::min(smallest_norm, other.smallest_norm);
-    largest_norm = std::max(largest_norm, other.largest_norm);
-  }
 };
 
 template <class T>
@@ -96,13 +76,6 @@ struct ByType {
 };
 
 struct FormulaKernels : ByType<LossKernels> {};
-
-/// How logits become the loss's input, and class labels its target.
-struct LabelCoding {
-  Output output = Output::linear;
-  double on = 1;   // the target of the label's class
-  double off = 0;  // that of the others
-};
 
 template <class T>
 struct OutputTile {

@@ -9,7 +9,6 @@
 
 #include "kernels/cpu/flush_denormals.h"
 #include "kernels/cpu/parallel.h"
-#include "losskit/formula/log_exp.h"
 #include "train/optimizers/levenberg_marquardt.h"
 
 namespace losskit::train {
@@ -66,7 +65,7 @@ void FusedNetwork::load(std::span<const double> parameters) {
 }
 
 template <class Visit>
-cpu::Totals FusedNetwork::sum_over_tiles(const PackedRows& rows, bool with_gradient, Visit visit) {
+Totals FusedNetwork::sum_over_tiles(const PackedRows& rows, bool with_gradient, Visit visit) {
   const std::int64_t chunks = count_chunks(rows);
   const std::int64_t sums_stride = cpu::round_up(layout_.sums, cpu::kRowMultiple);
   totals_.assign(chunks, {});
@@ -80,7 +79,7 @@ cpu::Totals FusedNetwork::sum_over_tiles(const PackedRows& rows, bool with_gradi
     for (std::int64_t chunk = begin; chunk < end; ++chunk) {
       float* sums = with_gradient ? sums_.data() + chunk * sums_stride : nullptr;
       std::fill_n(sums, with_gradient ? layout_.sums : 0, 0.0F);
-      cpu::Totals totals;
+      Totals totals;
       const std::int64_t last = (chunk + 1) * rows.tiles() / chunks;
       for (std::int64_t tile = chunk * rows.tiles() / chunks; tile < last; ++tile) {
         pass.forward(parameters_.data(), rows, tile, with_gradient);
@@ -102,27 +101,11 @@ cpu::Totals FusedNetwork::sum_over_tiles(const PackedRows& rows, bool with_gradi
   return totals_.front();
 }
 
-FusedNetwork::MeanLoss FusedNetwork::mean_loss(const PackedRows& rows, bool with_gradient,
-                                               double& offset) {
-  using formula::LogExp;
-  const auto run = [&] {
-    return sum_over_tiles(rows, with_gradient, [&](TilePass& pass) { return pass.loss(offset); });
+MeanLoss FusedNetwork::mean_loss(const PackedRows& rows, bool with_gradient, double& offset) {
+  const auto run = [&](double from) {
+    return sum_over_tiles(rows, with_gradient, [&](TilePass& pass) { return pass.loss(from); });
   };
-  const double terms = count_terms(rows);
-  cpu::Totals totals = run();
-  const double tau = loss_.tau();
-  if (tau == 0) {
-    return {totals.value / terms, 1 / terms};
-  }
-
-  const double best_offset = LogExp::offset(totals.smallest_norm, totals.largest_norm, tau);
-  if (LogExp::offset(totals.smallest_norm - offset, totals.largest_norm - offset, tau) != 0) {
-    offset = best_offset;
-    totals = run();
-  }
-  const double value = LogExp::pool(totals.value / terms, totals.mass / terms, offset, tau);
-  offset = best_offset;
-  return {value, 1 / totals.mass};
+  return train::mean_loss(run, count_terms(rows), loss_.tau(), offset);
 }
 
 double FusedNetwork::evaluate(std::span<const double> parameters, std::span<double> gradient) {
@@ -200,7 +183,7 @@ std::vector<float> FusedNetwork::residuals(const PackedRows& rows) {
 
 double FusedNetwork::error(const PackedRows& rows, const Scaling& target_scaling) {
   const auto visit = [&](const TilePass& pass) {
-    return cpu::Totals{.value = pass.error(target_scaling.scale.data())};
+    return Totals{.value = pass.error(target_scaling.scale.data())};
   };
   const double mean = sum_over_tiles(rows, false, visit).value / rows.total_weight();
   const auto outputs = static_cast<double>(layout_.layers.back().outputs);

@@ -9,6 +9,7 @@
 
 #include "train/fused/packed_rows.h"
 #include "train/fused/tile_pass.h"
+#include "train/mean_loss.h"
 #include "train/objective.h"
 
 namespace losskit::train {
@@ -43,16 +44,11 @@ class FusedNetwork final : public LeastSquaresObjective {
   static void check_least_squares(const Architecture& architecture, const TrainingLoss& loss);
 
  private:
-  struct MeanLoss {
-    double value;
-    double gradient_scale;  // turns the gradient sums into the gradient
-  };
-
   /// Runs of tiles whose results are added in order.
   [[nodiscard]] std::int64_t count_chunks(const PackedRows& rows) const;
   [[nodiscard]] double count_terms(const PackedRows& rows) const;
   template <class Visit>
-  cpu::Totals sum_over_tiles(const PackedRows& rows, bool with_gradient, Visit visit);
+  Totals sum_over_tiles(const PackedRows& rows, bool with_gradient, Visit visit);
   MeanLoss mean_loss(const PackedRows& rows, bool with_gradient, double& offset);
   TilePass& pass_of(std::int64_t first_chunk);
   TilePass& only_pass();
@@ -63,9 +59,9 @@ class FusedNetwork final : public LeastSquaresObjective {
   const PackedRows& training_;
   std::vector<float> parameters_;
   std::vector<std::unique_ptr<TilePass>> passes_;  // per thread, at its first chunk
-  std::vector<cpu::Totals> totals_;                // per chunk
+  std::vector<Totals> totals_;                     // per chunk
   cpu::AlignedBuffer<float> sums_;                 // per chunk
-  // Each evaluation of log_exp starts from the last one's offset, which nearly always still serves.
+  // As mean_loss takes them:
   double training_offset_ = 0;
   double other_offset_ = 0;
 };

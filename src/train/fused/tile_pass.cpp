@@ -74,7 +74,7 @@ double TilePass::error(const double* target_scale) const {
   return kernels_.layers.error(head(), target_scale);
 }
 
-cpu::Totals TilePass::loss(double offset) {
+Totals TilePass::loss(double offset) {
   const cpu::Head last = head();
   const formula::Spec& spec = loss_.descended;
   if (spec.loss == nullptr) {
@@ -92,7 +92,7 @@ cpu::Totals TilePass::loss(double offset) {
                          .parameters = spec.values,
                          .offset = static_cast<float>(offset),
                          .weight = last.weights};
-  cpu::Totals totals;
+  Totals totals;
   for (std::int64_t plane = 0; plane < (by_plane ? last.outputs : 1); ++plane) {
     terms.input = {last.values + plane * rows, rows};
     terms.target = {tile_.targets + plane * rows, rows};

@@ -45,7 +45,7 @@ class TilePass {
   /// As LayerKernels::error. Call it before `loss`, which replaces the logits.
   [[nodiscard]] double error(const double* target_scale) const;
   /// Sums the terms, and leaves their gradient in the logits for `backward`.
-  cpu::Totals loss(double offset);
+  Totals loss(double offset);
   /// Adds the gradient to `sums`, which has Layout::sums entries.
   void backward(float* sums);
 

@@ -1,9 +1,9 @@
-// Activations with their slopes, and the steps of the output layer.
+// Activations on a tile, and the steps of the output layer.
 #pragma once
 
 #include <cstdint>
-#include <numbers>
 
+#include "kernels/activations.h"
 #include "kernels/cpu/layer.h"
 #include "kernels/cpu/simd/elementary.h"
 #include "kernels/cpu/simd/products.h"
@@ -13,46 +13,10 @@ namespace losskit::cpu::LOSSKIT_ISA {
 
 using formula::at_least;
 
-struct Activated {
-  Floats value;
-  Floats slope;
-};
-
-/// Within 4e-7 of the true value, relatively, and never beyond ±1. The coefficients are the minimax
-/// rational fit of tanh(x)/x in x² for |x| <= 8.
-inline Activated tanh_unit(Floats x) {
-  x = formula::within(x, 8.0);
-  const Floats u = x * x;
-  const Floats above =
-      1 + u * (0.134467949 + u * (0.00357431287 + u * (2.19391168e-05 + u * 1.52924505e-08)));
-  const Floats below =
-      1 + u * (0.467801242 + u * (0.0261748021 + u * (0.000341571787 + u * 8.54769012e-07)));
-  const Floats value = x * above / below;
-  return {value, 1 - value * value};
-}
-
-inline Activated sigmoid_unit(Floats x) {
-  const Floats value = 1 / (1 + exp(-x));
-  return {value, value * (1 - value)};
-}
-
-inline Activated relu_unit(Floats x) { return {at_least(x, 0), where(x > 0, Floats(1), 0)}; }
-
-/// x Φ(x), with Φ within 1e-7 by formula 26.2.17 of Abramowitz and Stegun.
-inline Activated gelu_unit(Floats x) {
-  const Floats density = exp(-0.5 * x * x) * (std::numbers::inv_sqrtpi / std::numbers::sqrt2);
-  const Floats t = 1 / (1 + 0.2316419 * abs(x));
-  const Floats tail =
-      density * t *
-      (0.319381530 + t * (-0.356563782 + t * (1.781477937 + t * (-1.821255978 + t * 1.330274429))));
-  const Floats cumulative = where(x > 0, 1 - tail, tail);
-  return {x * cumulative, cumulative + x * density};
-}
-
-template <Activated (*kUnit)(Floats)>
+template <Activated<Floats> (*kUnit)(Floats)>
 [[gnu::flatten]] void activate_with(float* values, float* slopes, std::int64_t count) {
   for (std::int64_t i = 0; i < count; i += Floats::kLanes) {
-    const Activated unit = kUnit(Floats::load(values + i));
+    const Activated<Floats> unit = kUnit(Floats::load(values + i));
     unit.value.store(values + i);
     if (slopes != nullptr) {
       unit.slope.store(slopes + i);
@@ -63,13 +27,13 @@ template <Activated (*kUnit)(Floats)>
 inline void activate(Activation activation, float* values, float* slopes, std::int64_t count) {
   switch (activation) {
     case Activation::tanh:
-      return activate_with<tanh_unit>(values, slopes, count);
+      return activate_with<tanh_unit<Floats>>(values, slopes, count);
     case Activation::sigmoid:
-      return activate_with<sigmoid_unit>(values, slopes, count);
+      return activate_with<sigmoid_unit<Floats>>(values, slopes, count);
     case Activation::relu:
-      return activate_with<relu_unit>(values, slopes, count);
+      return activate_with<relu_unit<Floats>>(values, slopes, count);
     case Activation::gelu:
-      return activate_with<gelu_unit>(values, slopes, count);
+      return activate_with<gelu_unit<Floats>>(values, slopes, count);
   }
 }
 

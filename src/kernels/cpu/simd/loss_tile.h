@@ -8,6 +8,7 @@
 #include "kernels/cpu/simd/rows.h"
 #include "kernels/cpu/simd/vec.h"
 #include "kernels/cpu/tile.h"
+#include "kernels/masking.h"
 #include "losskit/formula/evaluate.h"
 #include "losskit/formula/forms.h"
 
@@ -17,12 +18,6 @@ template <class Formula, class Number>
 auto bind_vectors(const formula::Values& values) {
   return formula::bind_parameters<Formula>(values,
                                            [&](std::size_t i) { return Number(values[i]); });
-}
-
-/// factor × x, in which a zero factor masks whatever x is.
-template <class Number>
-Number masked_product(Number factor, Number x) {
-  return where(factor == 0, 0, factor * x);
 }
 
 template <class Formula, class T>
@@ -114,9 +109,8 @@ class TileEvaluator {
         row.store(tile_.values, masked_product(weight, term.value));
       }
       if (tile_.weight_gradient != nullptr) {
-        const auto matters = (weight != 0) | (abs(term.value) < formula::kInfinity);
-        const Number gradient = masked_product(upstream, term.value - tile_.baseline);
-        row.store(tile_.weight_gradient, where(matters, gradient, 0));
+        row.store(tile_.weight_gradient,
+                  weight_gradient<Number>(weight, upstream, term.value, tile_.baseline));
       }
     }
     if (tile_.input_gradient.data != nullptr) {

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 
+#include "kernels/activations.h"
 #include "kernels/cpu/simd/loss_tile.h"
 #include "kernels/cpu/simd/rows.h"
 #include "kernels/cpu/tile.h"
@@ -72,19 +73,15 @@ template <class T>
       const Number inverse = 1 / powers.sum(first);
       powers.fill(tile.activations, [&](Number x, Number, Number) { return x * inverse; });
     } else if (tile.coding.output == Output::sigmoid) {
-      logits.fill(tile.activations, [](Number z, Number, Number) { return 1 / (1 + exp(-z)); });
+      logits.fill(tile.activations, [](Number z, Number, Number) { return sigmoid_unit(z).value; });
     } else if (tile.coding.output == Output::tanh) {
-      logits.fill(tile.activations, [](Number z, Number, Number) {
-        const Number excess = expm1(2 * formula::within(z, 20));
-        return excess / (excess + 2);
-      });
+      logits.fill(tile.activations, [](Number z, Number, Number) { return precise_tanh(z); });
     } else {
       logits.fill(tile.activations, first);
     }
   });
 }
 
-/// A zero gradient masks the activation, whatever it is.
 template <class T>
 [[gnu::flatten]] void pull_back_to_logits(const OutputTile<T>& shared) {
   using Number = Bundle<T>;
@@ -94,12 +91,10 @@ template <class T>
     if (tile.coding.output == Output::softmax) {
       const Number mean = row.sum([](Number y, Number g, Number) { return masked_product(g, y); });
       row.fill(tile.logits_gradient,
-               [&](Number y, Number g, Number) { return masked_product(g - mean, y); });
+               [&](Number y, Number g, Number) { return back_through_softmax(y, g, mean); });
     } else {
-      // y(1 - y) for a sigmoid, and (1 + y)(1 - y) for tanh.
-      const Number lowest = tile.coding.output == Output::tanh ? -1 : 0;
       row.fill(tile.logits_gradient, [&](Number y, Number g, Number) {
-        return masked_product(g, (y - lowest) * (1 - y));
+        return back_through_squashing(y, g, tile.coding.output);
       });
     }
   });

@@ -1,4 +1,4 @@
-// A loss evaluation as the CPU kernels see it: pointers, sizes and strides.
+// A loss evaluation as the kernels see it: pointers, sizes and strides.
 #pragma once
 
 #include <c10/core/ScalarType.h>
@@ -8,9 +8,10 @@
 #include <optional>
 
 #include "formula/catalog.h"
-#include "kernels/cpu/tile.h"
+#include "kernels/label_coding.h"
+#include "kernels/totals.h"
 
-namespace losskit::cpu {
+namespace losskit {
 
 using Extents = c10::SmallVector<std::int64_t, 6>;
 
@@ -32,19 +33,19 @@ struct Problem {
   /// summed over the outputs.
   std::optional<LabelCoding> labels{};
 
-  // As in Tile:
   formula::Values parameters{};
-  double scale = 1;
-  double offset = 0;
-  double baseline = 0;
+  Factors factors{};
+  /// If false, the sum of the terms, `values` and `weight_gradient` are not computed.
   bool wants_value = true;
   Operand input{}, target{}, weight{}, upstream{};
   Operand values{}, input_gradient{}, target_gradient{}, weight_gradient{};
 };
 
-enum class Kernel : std::uint8_t { loss, curves, sum_input };
+/// Those that are not left out.
+c10::SmallVector<Operand*, 8> operands_of(Problem& problem);
 
-/// Runs on LibTorch's threads. The result does not depend on their number.
-Totals run(Kernel kernel, Problem problem);
+/// Puts the dimensions in the input's memory order, and merges those that every operand allows.
+/// There are at least two afterwards, of which the first has size 1.
+void simplify_layout(Problem& problem);
 
-}  // namespace losskit::cpu
+}  // namespace losskit

@@ -1,9 +1,8 @@
-#include "kernels/cpu/problem.h"
+#include "kernels/cpu/run.h"
 
 #include <c10/util/accumulate.h>
 
 #include <algorithm>
-#include <numeric>
 #include <utility>
 
 #include "kernels/cpu/from_labels.h"
@@ -19,60 +18,6 @@ constexpr std::int64_t kMostChunks = 1024;
 constexpr std::int64_t kChunksPerThread = 2;
 
 std::int64_t divide_up(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
-
-c10::SmallVector<Operand*, 8> operands_of(Problem& p) {
-  c10::SmallVector<Operand*, 8> present;
-  for (Operand* operand : {&p.input, &p.target, &p.weight, &p.upstream, &p.values,
-                           &p.input_gradient, &p.target_gradient, &p.weight_gradient}) {
-    if (operand->data != nullptr) {
-      present.push_back(operand);
-    }
-  }
-  return present;
-}
-
-/// Puts the dimensions in the input's memory order, and merges those that every operand allows.
-void simplify_layout(Problem& p) {
-  const auto operands = operands_of(p);
-  const auto stride_of = [&](std::int64_t d) {
-    return p.input.strides[d] != 0 || p.target.data == nullptr ? p.input.strides[d]
-                                                               : p.target.strides[d];
-  };
-  Extents order = p.sizes;
-  std::iota(order.begin(), order.end(), 0);
-  std::sort(order.begin(), order.end(), [&](std::int64_t a, std::int64_t b) {
-    return stride_of(a) != stride_of(b) ? stride_of(a) > stride_of(b) : a < b;
-  });
-
-  // Two leading dimensions of size 1 give Tiling the rank that it needs.
-  Extents sizes{1, 1};
-  Extents sources{-1, -1};
-  for (const std::int64_t d : order) {
-    if (p.sizes[d] == 1) {
-      continue;
-    }
-    const std::int64_t last = sources.back();
-    if (last < 0 || std::all_of(
-                        operands.begin(), operands.end(),
-                        [&](const Operand* operand) {
-                          return operand->strides[last] == operand->strides[d] * p.sizes[d];
-                        })) {
-      sizes.back() *= p.sizes[d];
-      sources.back() = d;
-    } else {
-      sizes.push_back(p.sizes[d]);
-      sources.push_back(d);
-    }
-  }
-  for (Operand* operand : operands) {
-    Extents strides;
-    for (const std::int64_t d : sources) {
-      strides.push_back(d < 0 ? 1 : operand->strides[d]);
-    }
-    operand->strides = strides;
-  }
-  p.sizes = sizes;
-}
 
 Tiling plan_tiles(const Problem& p, std::int64_t terms) {
   constexpr std::int64_t kWidestPlanarRow = 1024;
@@ -119,9 +64,9 @@ class Worker {
         function_(function),
         tile_{.outputs = p.outputs,
               .parameters = p.parameters,
-              .scale = static_cast<T>(p.scale),
-              .offset = static_cast<T>(p.offset),
-              .baseline = static_cast<T>(p.baseline),
+              .scale = static_cast<T>(p.factors.scale),
+              .offset = static_cast<T>(p.factors.offset),
+              .baseline = static_cast<T>(p.factors.baseline),
               .wants_value = p.wants_value,
               .prefetch_distance = prefetch_distance<T>(p)},
         input_(p.input, tiling, p.outputs),

@@ -1,0 +1,64 @@
+// The number type of a GPU thread.
+#pragma once
+
+#include <cmath>
+#include <type_traits>
+
+#include "kernels/cuda/device/platform.h"
+
+namespace losskit::gpu::LOSSKIT_PLATFORM {
+
+#define LOSSKIT_LANE_OPERATOR(Result, symbol)                    \
+  friend LOSSKIT_DEVICE Result operator symbol(Lane a, Lane b) { \
+    return Result{a.value symbol b.value};                       \
+  }
+#define LOSSKIT_LANE_FUNCTION(name) \
+  friend LOSSKIT_DEVICE Lane name(Lane x) { return std::name(x.value); }
+
+/// A float or a double that a formula's literals take the type of. A plain float would be promoted
+/// to double by each of them.
+template <class T>
+struct Lane {
+  using Scalar = T;
+
+  struct Mask {
+    bool holds;
+
+    friend LOSSKIT_DEVICE Mask operator&(Mask a, Mask b) { return {a.holds && b.holds}; }
+    friend LOSSKIT_DEVICE Mask operator|(Mask a, Mask b) { return {a.holds || b.holds}; }
+    friend LOSSKIT_DEVICE Lane where(Mask mask, Lane a, Lane b) {
+      return mask.holds ? a.value : b.value;
+    }
+  };
+
+  Lane() = default;
+  template <class Other>
+    requires std::is_arithmetic_v<Other>
+  LOSSKIT_DEVICE Lane(Other x) : value(static_cast<T>(x)) {}  // NOLINT(google-explicit-constructor)
+
+  friend LOSSKIT_DEVICE Lane operator-(Lane x) { return -x.value; }
+  LOSSKIT_LANE_OPERATOR(Lane, +)
+  LOSSKIT_LANE_OPERATOR(Lane, -)
+  LOSSKIT_LANE_OPERATOR(Lane, *)
+  LOSSKIT_LANE_OPERATOR(Lane, /)
+  LOSSKIT_LANE_OPERATOR(Mask, <)
+  LOSSKIT_LANE_OPERATOR(Mask, <=)
+  LOSSKIT_LANE_OPERATOR(Mask, >)
+  LOSSKIT_LANE_OPERATOR(Mask, >=)
+  LOSSKIT_LANE_OPERATOR(Mask, ==)
+  LOSSKIT_LANE_OPERATOR(Mask, !=)
+  LOSSKIT_LANE_FUNCTION(abs)
+  LOSSKIT_LANE_FUNCTION(sqrt)
+  LOSSKIT_LANE_FUNCTION(exp)
+  LOSSKIT_LANE_FUNCTION(expm1)
+  LOSSKIT_LANE_FUNCTION(log)
+  LOSSKIT_LANE_FUNCTION(log1p)
+  friend LOSSKIT_DEVICE Lane full_like(Lane /*model*/, double x) { return x; }
+
+  T value;
+};
+
+#undef LOSSKIT_LANE_OPERATOR
+#undef LOSSKIT_LANE_FUNCTION
+
+}  // namespace losskit::gpu::LOSSKIT_PLATFORM

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "study/draw.h"
+#include "study/resident/designs.h"
+
+namespace losskit::studies::resident {
+
+/// The networks of one launch, as the host draws them.
+struct Batch {
+  /// Takes as many from the front of `waiting` as fit a launch; none if it is empty.
+  Batch(const Plan& plan, const Designs& designs, std::span<const std::int64_t> waiting);
+
+  std::span<const std::int64_t> taken;
+  // As in StudyLaunch:
+  std::vector<Network> networks;
+  std::vector<std::int32_t> rows;
+  std::vector<double> numbers;
+  std::int64_t residuals = 0;
+  std::size_t shared_bytes = 0;
+};
+
+}  // namespace losskit::studies::resident

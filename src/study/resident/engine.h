@@ -1,0 +1,22 @@
+// The resident engine: a GPU trains thousands of a study's networks at once.
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "study/plan.h"
+#include "study/records.h"
+#include "study/work_queue.h"
+
+namespace losskit::studies {
+
+bool has_resident_engine(at::Device device);
+
+/// Whether one block of the plan's GPU can hold the network, and get through the rows in good time.
+bool fits_on_chip(const Plan& plan, const Candidate& candidate);
+
+/// The networks are in ascending order. They fit, and take the adaptive rate and a built-in loss.
+void train_resident(const Plan& plan, std::span<const std::int64_t> networks, Records& records,
+                    WorkQueue& queue);
+
+}  // namespace losskit::studies
