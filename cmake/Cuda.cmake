@@ -3,7 +3,7 @@
 # Sets losskit_with_cuda and losskit_cuda_libraries.
 include(${CMAKE_CURRENT_LIST_DIR}/CudaArchitectures.cmake)
 
-# The default becomes AUTO once the kernels have passed tests/gpu/run on a GPU.
+# The default becomes AUTO once the kernels have passed tests/run_on_gpu.
 set(losskit_cuda_default OFF)
 if(DEFINED ENV{LOSSKIT_CUDA})
   set(losskit_cuda_default "$ENV{LOSSKIT_CUDA}")

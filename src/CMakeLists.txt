@@ -83,11 +83,11 @@ target_compile_definitions(losskit_core PRIVATE AT_PER_OPERATOR_HEADERS)
 target_precompile_headers(losskit_core PRIVATE <ATen/core/Tensor.h> <torch/library.h>)
 set(losskit_objects $<TARGET_OBJECTS:losskit_core>)
 
-losskit_add_simd_objects(losskit_simd losskit_simd_objects losskit_internal
-                         kernels/cpu/simd/builtin_losses.cpp kernels/cpu/simd/kernels.cpp)
-# Under sanitizers, optimising the formulas' kernels takes many minutes.
-set_source_files_properties(kernels/cpu/simd/builtin_losses.cpp PROPERTIES
-                            COMPILE_OPTIONS "${LOSSKIT_FORMULA_FLAGS}")
+set(losskit_simd_sources kernels/cpu/simd/builtin_losses.cpp kernels/cpu/simd/kernels.cpp)
+losskit_add_simd_objects(losskit_simd losskit_simd_objects losskit_internal ${losskit_simd_sources})
+# With every check of the sanitizers, the kernels take many minutes to compile, or to run.
+set_source_files_properties(${losskit_simd_sources} PROPERTIES
+                            COMPILE_OPTIONS "${LOSSKIT_KERNEL_FLAGS}")
 list(APPEND losskit_objects ${losskit_simd_objects})
 
 set(losskit_device_sources

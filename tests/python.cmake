@@ -10,7 +10,7 @@ endif()
 set(python_packages "${CMAKE_CURRENT_BINARY_DIR}/python-packages")
 foreach(package pytest numpy)
   execute_process(
-    COMMAND "${CMAKE_COMMAND}" -E env "PYTHONPATH=${python_packages}" "${losskit_python}" -c "import ${package}"
+    COMMAND "${CMAKE_COMMAND}" -E env "PYTHONPATH=${python_packages}:$ENV{PYTHONPATH}" "${losskit_python}" -c "import ${package}"
     RESULT_VARIABLE missing OUTPUT_QUIET ERROR_QUIET)
   if(missing)
     execute_process(
@@ -25,4 +25,4 @@ target_link_libraries(run_script PRIVATE losskit::losskit)
 add_test(NAME python COMMAND "${losskit_python}" -m pytest -q -p no:cacheprovider tests/python
          WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}")
 set_tests_properties(python PROPERTIES FIXTURES_REQUIRED "demo_model;custom_loss" ENVIRONMENT
-  "PYTHONPATH=${PROJECT_BINARY_DIR}/python:${python_packages};LOSSKIT_BUILD=${PROJECT_BINARY_DIR}")
+  "PYTHONPATH=${PROJECT_BINARY_DIR}/python:${python_packages}:$ENV{PYTHONPATH};LOSSKIT_BUILD=${PROJECT_BINARY_DIR}")

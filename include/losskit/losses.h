@@ -174,4 +174,7 @@ LOSSKIT_API at::Tensor call_loss(std::string_view name, const at::Tensor& input,
                                  const LossOptions& options);
 
 }  // namespace detail
+/// Whether this build has CUDA kernels. Without them, CUDA tensors get the losses as tensor ops.
+LOSSKIT_API bool has_cuda_kernels();
+
 }  // namespace losskit

@@ -3,12 +3,14 @@
 #include <ATen/ops/empty.h>
 #include <ATen/ops/scalar_tensor.h>
 #include <c10/core/DeviceGuard.h>
+#include <torch/library.h>
 
 #include <algorithm>
 
 #include "kernels/cuda/plan_launch.h"
 #include "kernels/cuda/registry.h"
 #include "ops/describe_call.h"
+#include "ops/registration.h"
 
 namespace losskit::ops {
 namespace {
@@ -179,4 +181,12 @@ at::Tensor count_labels_on_gpu(const at::Tensor& labels, std::int64_t classes,
   return counted;
 }
 
+TORCH_LIBRARY_FRAGMENT(losskit, library) {
+  if (!is_second_copy()) {
+    library.def("has_cuda_kernels() -> bool", has_cuda_kernels);
+  }
+}
+
 }  // namespace losskit::ops
+
+bool losskit::has_cuda_kernels() { return ops::has_gpu_kernels(c10::kCUDA); }

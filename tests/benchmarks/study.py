@@ -8,17 +8,12 @@ import time
 
 import jax
 import torch
-from data import synthetic
-from study_peers import draw_networks, jax_form, torch_batched, torch_loop
+from data import STANDARD, synthetic
+from study_in_jax import jax_form
+from study_peers import draw_networks, torch_batched, torch_loop
 from timing import median_seconds, page_in_libtorch
 
-# Rows (half of them train), the widths of the layers, networks and epochs.
-STANDARD = [
-    (178, (13, 3, 3), 100, 200),
-    (569, (30, 4, 1), 100, 200),
-    (990, (10, 20, 11), 100, 200),
-    (4601, (57, 6, 1), 100, 200),
-]
+# As STANDARD.
 FURTHER = [
     (2000, (20, 16, 16, 16, 16, 5), 20, 200),
     (4000, (64, 128, 128, 10), 4, 100),

@@ -28,17 +28,20 @@ def page_in_libtorch():
                 ctypes.string_at(page, 1)
 
 
-def median_seconds(contenders, rounds=9, seconds_per_round=0.03):
+def median_seconds(contenders, rounds=9, seconds_per_round=0.03, wait=lambda: None):
     """The median time of a call to each function in the dict.
 
     The contenders take turns, so that each meets the same allocator and the same neighbours. They
     must have been compiled already. One with an attribute `calls` makes that many calls itself.
+    `wait` returns once a device has done all that the calls asked of it.
     """
 
     def seconds_per_call(function, calls):
+        wait()
         start = time.perf_counter()
         for _ in range(calls):
             function()
+        wait()
         return (time.perf_counter() - start) / calls / getattr(function, "calls", 1)
 
     calls = {}

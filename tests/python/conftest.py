@@ -1,3 +1,5 @@
+import contextlib
+
 import pytest
 import torch
 import torch._functorch.config
@@ -19,3 +21,12 @@ def pytest_runtest_setup(item):
 def seeded():
     torch.manual_seed(0)
     torch.compiler.reset()
+
+
+@pytest.fixture(params=["cpu", "cuda"])
+def device(request):
+    """Where the test's new tensors are made."""
+    if request.param == "cuda" and not torch.cuda.is_available():
+        pytest.skip("no GPU")
+    with contextlib.nullcontext() if request.param == "cpu" else torch.device(request.param):
+        yield request.param

@@ -14,6 +14,7 @@ BUILT = Path(os.environ.get("LOSSKIT_BUILD", ROOT / "build")) / "tests"
 OUTPUTS = 3
 
 every_loss = pytest.mark.parametrize("name", listed_losses())
+every_device = pytest.mark.usefixtures("device")
 
 
 def probabilities(rows=7, dtype=torch.float64):

@@ -9,6 +9,7 @@ from peers import has_term_per_sample, listed_losses
 from support import (
     BUILT,
     assert_agrees,
+    every_device,
     every_loss,
     function,
     module,
@@ -23,6 +24,7 @@ import losskit
 
 
 @every_loss
+@every_device
 def test_compiles_once_for_every_batch_size(name):
     compiled = torch.compile(module(name), fullgraph=True, dynamic=True)
     assert_agrees(compiled, name, *pair(7, torch.float32))
@@ -32,6 +34,7 @@ def test_compiles_once_for_every_batch_size(name):
 
 
 @every_loss
+@every_device
 @pytest.mark.parametrize("rows", [7, 20_000], ids=["as tensor ops", "large"])
 def test_a_compiled_mask_hides_nan(name, rows):
     y, t = pair(rows)
@@ -51,14 +54,14 @@ def test_compiled_autograd(name):
     assert_close(y.grad, 2 * with_gradient(reference(name), y, t)[1])
 
 
-def test_tau_changes_each_step_under_autocast_and_a_grad_scaler():
+def test_tau_changes_each_step_under_autocast_and_a_grad_scaler(device):
     def train(loss, **compiler):
         torch.manual_seed(0)
         model, x, t = torch.nn.Linear(5, 3), torch.randn(64, 5), torch.randn(64, 3)
-        optimizer, scaler = torch.optim.SGD(model.parameters(), 0.1), torch.amp.GradScaler("cpu")
+        optimizer, scaler = torch.optim.SGD(model.parameters(), 0.1), torch.amp.GradScaler(device)
 
         def forward(tau):
-            with torch.autocast("cpu", torch.float16):
+            with torch.autocast(device, torch.float16):
                 return loss(model(x), t, tau)
 
         forward = torch.compile(forward, **compiler) if compiler else forward
@@ -77,6 +80,7 @@ def test_tau_changes_each_step_under_autocast_and_a_grad_scaler():
 
 
 @every_loss
+@every_device
 def test_exports(name):
     rows = {0: torch.export.Dim("rows")}
     y, t = pair()
@@ -89,6 +93,7 @@ def test_exports(name):
 
 
 @every_loss
+@every_device
 @pytest.mark.torchscript
 def test_scripts(name):
     scripted = torch.jit.script(module(name))

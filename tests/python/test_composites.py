@@ -6,7 +6,7 @@ import pickle
 import pytest
 import torch
 import torch.nn.functional as F
-from support import with_gradient
+from support import every_device, with_gradient
 from torch.testing import assert_close
 
 import losskit
@@ -43,7 +43,7 @@ CASES = {
     "ce": (nn.ClassificationLoss(), F.cross_entropy, labels),
     "ce with options": (
         nn.ClassificationLoss(weight=WEIGHT, label_smoothing=0.1),
-        lambda z, y: F.cross_entropy(z, y, WEIGHT, label_smoothing=0.1),
+        lambda z, y: F.cross_entropy(z, y, WEIGHT.to(z.device), label_smoothing=0.1),
         labels,
     ),
     "ce of probabilities": (
@@ -75,8 +75,9 @@ def check(loss, case, rows=8):
 
 
 @every_case
-def test_eager_features(case):
+def test_eager_features(case, device):
     module, reference, targets = CASES[case]
+    module = copy.deepcopy(module).to(device)
     for each in module, copy.deepcopy(module), pickle.loads(pickle.dumps(module)):
         check(each, case)
     y, t = values(8).requires_grad_(), targets(8)
@@ -92,8 +93,9 @@ def test_eager_features(case):
 
 
 @every_case
-def test_compiles_once_and_exports(case):
+def test_compiles_once_and_exports(case, device):
     module, _, targets = CASES[case]
+    module = copy.deepcopy(module).to(device)
     compiled = torch.compile(module, fullgraph=True, dynamic=True)
     check(compiled, case)
     with torch.compiler.set_stance("fail_on_recompile"):
@@ -109,6 +111,7 @@ def test_scripts(case):
     check(torch.jit.script(CASES[case][0]), case)
 
 
+@every_device
 def test_opcheck():
     ops, y = torch.ops.losskit, values(8).requires_grad_()
     for spec in "ce", "gce", "cauchy":
@@ -126,13 +129,13 @@ def test_mad_scale_is_the_same_as_tensor_ops():
 @pytest.mark.parametrize("classes", [100, 1000])
 @pytest.mark.parametrize("spec", ["ce", "gce", "sce", "exp:tau=-2"])
 @pytest.mark.parametrize("half", [torch.bfloat16, torch.float16])
-def test_trains_many_classes_under_mixed_precision(classes, spec, half):
+def test_trains_many_classes_under_mixed_precision(classes, spec, half, device):
     x, y = torch.randn(classes, 32), torch.arange(classes)
-    model, scaler = torch.nn.Linear(32, classes), torch.amp.GradScaler("cpu")
+    model, scaler = torch.nn.Linear(32, classes), torch.amp.GradScaler(device)
     optimizer = torch.optim.Adam(model.parameters(), 0.05, eps=1e-12)
     for _ in range(20):
         optimizer.zero_grad()
-        with torch.autocast("cpu", half):
+        with torch.autocast(device, half):
             loss = losskit.functional.classification_loss(model(x), y, spec)
         scaler.scale(loss).backward()
         scaler.step(optimizer)

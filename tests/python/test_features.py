@@ -13,6 +13,7 @@ from peers import arguments, has_term_per_sample, takes
 from support import (
     OUTPUTS,
     assert_agrees,
+    every_device,
     every_loss,
     function,
     module,
@@ -32,6 +33,7 @@ def weight_per_row(name, rows=7):
 
 
 @every_loss
+@every_device
 def test_each_interface_agrees_with_torch(name):
     op, extra = getattr(torch.ops.losskit, f"{name}_loss"), arguments(name, OUTPUTS)
     forms = [{}, {"weight": weight_per_row(name)}]
@@ -59,6 +61,7 @@ def test_wrappers_have_the_arguments_and_defaults_of_the_op(name):
 
 
 @every_loss
+@every_device
 def test_opcheck(name):
     op, extra = getattr(torch.ops.losskit, f"{name}_loss").default, arguments(name, OUTPUTS)
     y, t = pair()
@@ -69,6 +72,7 @@ def test_opcheck(name):
 
 
 @every_loss
+@every_device
 def test_gradcheck(name):
     def loss(y, t, weight):
         return function(name, weight=weight)(y, t)
@@ -79,6 +83,7 @@ def test_gradcheck(name):
 
 
 @every_loss
+@every_device
 def test_function_transforms(name):
     y, t, direction = (probabilities().detach() for _ in range(3))
     ours, theirs = function(name), lambda x: reference(name)(x, t)
@@ -92,6 +97,7 @@ def test_function_transforms(name):
 
 
 @every_loss
+@every_device
 def test_forward_mode(name):
     y, t = pair()
     direction = torch.randn_like(y)
@@ -103,15 +109,16 @@ def test_forward_mode(name):
 
 @every_loss
 @pytest.mark.parametrize("half", [torch.bfloat16, torch.float16])
-def test_autocast_gives_float32(name, half):
+def test_autocast_gives_float32(name, half, device):
     y, t = pair(dtype=half)
-    with torch.autocast("cpu", half):
+    with torch.autocast(device, half):
         value, gradient = with_gradient(function(name), y, t)
     expected = with_gradient(reference(name), y.float(), t.float())
     assert_close((value, gradient), (expected[0], expected[1].to(half)))
 
 
 @every_loss
+@every_device
 def test_inference_mode(name):
     y, t = pair()
     with torch.inference_mode():
@@ -121,6 +128,7 @@ def test_inference_mode(name):
 
 
 @every_loss
+@every_device
 def test_meta_tensors(name):
     keywords = {"reduction": "none"} if takes(name, "reduction") else {}
     y, t = pair()
@@ -130,6 +138,7 @@ def test_meta_tensors(name):
 
 
 @every_loss
+@every_device
 @pytest.mark.parametrize("reentrant", [False, True])
 def test_activation_checkpointing(name, reentrant):
     y, t = pair()
@@ -138,6 +147,7 @@ def test_activation_checkpointing(name, reentrant):
 
 
 @every_loss
+@every_device
 def test_several_threads(name):
     # Large enough for the threads to compete for recycled memory.
     cases = [pair(100_000, torch.float32) for _ in range(4)]
@@ -166,6 +176,7 @@ def other_device():
 
 
 @every_loss
+@every_device
 def test_modules_pickle_and_copy(name):
     weight = weight_per_row(name)
     original = module(name, weight=weight)

@@ -6,13 +6,14 @@ import time
 import numpy as np
 import pytest
 import torch
-from support import blobs
+from support import blobs, every_device
 
 import losskit
 
 study = torch.ops.losskit.study
 
 
+@every_device
 def test_returns_a_column_per_figure():
     result = study(*blobs(), ["mse", "exp:tau=2"], [[2], [4, 3], []], repeats=5, epochs=60)
     assert result["errors"].shape == (6, 5)

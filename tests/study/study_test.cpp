@@ -1,13 +1,21 @@
 #include <thread>
 
 #include "study/statistics.h"
+#include "support/backend.h"
 #include "support/data.h"
 
 namespace losskit::test {
 namespace {
 
+class Study : public ByBackend {};
+INSTANTIATE_TEST_SUITE_P(On, Study, testing::Values(Backend::cpu, Backend::cuda), name_by_backend);
+
+StudyResult study_there(const Tensor& x, const Tensor& y, const StudyOptions& options) {
+  return study(OnBackend::place(x), OnBackend::place(y), options);
+}
+
 StudyResult study_thyroid(const StudyOptions& options) {
-  return study(thyroid().features, thyroid().labels, options);
+  return study_there(thyroid().features, thyroid().labels, options);
 }
 
 void expect_identical(const StudyRow& a, const StudyRow& b) {
@@ -16,7 +24,7 @@ void expect_identical(const StudyRow& a, const StudyRow& b) {
   EXPECT_EQ(a.training_loss_curve, b.training_loss_curve);
 }
 
-TEST(Study, ReproducesThePapersHeadline) {
+TEST_P(Study, ReproducesThePapersHeadline) {
   const StudyResult result = study_thyroid(
       {.losses = {"mse", "ce", "exp:tau=0.1"}, .hidden = {{4}}, .protocol = Protocol::swap});
   // Silva et al., table 2.
@@ -27,7 +35,7 @@ TEST(Study, ReproducesThePapersHeadline) {
   EXPECT_EQ(result.best, 2);
 }
 
-TEST(Study, RowsAreInOrderAndAgreeWithTheirCurves) {
+TEST_P(Study, RowsAreInOrderAndAgreeWithTheirCurves) {
   for (const Protocol protocol : {Protocol::holdout, Protocol::swap}) {
     const StudyResult result = study_thyroid({.losses = {"l2", "smf"},
                                               .hidden = {{2}, {4, 3}, {}},
@@ -58,7 +66,7 @@ TEST(Study, RowsAreInOrderAndAgreeWithTheirCurves) {
   }
 }
 
-TEST(Study, LossesShareSplitsAndInitialWeights) {
+TEST_P(Study, LossesShareSplitsAndInitialWeights) {
   // The descent does not depend on the loss's scale, so these two must take the same steps.
   const StudyResult result =
       study_thyroid({.losses = {"mse", "ce", "l2"}, .hidden = {{3}}, .repeats = 5, .epochs = 50});
@@ -73,51 +81,48 @@ TEST(Study, LossesShareSplitsAndInitialWeights) {
           .errors);
 }
 
-TEST(Study, IsBitIdenticalForAnyNumberOfThreads) {
-  torch::manual_seed(0);
+TEST_P(Study, IsBitIdenticalForAnyNumberOfThreads) {
   const Tensor x = torch::randn({6000, 20});
   const Tensor y = (x.select(1, 0) * x.select(1, 1) > 0).to(torch::kInt) * 2 - 1;
   const StudyOptions options{
       .losses = {"exp:tau=0.1", "ce", "smf"}, .hidden = {{20}}, .repeats = 2, .epochs = 20};
-  const StudyResult first = study(x, y, options);
+  const StudyResult first = study_there(x, y, options);
   for (const int threads : {1, 3, 7}) {  // with 7, the networks take turns and share out their rows
     const ThreadCount count(threads);
-    const StudyResult other = study(x, y, options);
+    const StudyResult other = study_there(x, y, options);
     for (std::size_t i = 0; i < first.rows.size(); ++i) {
       expect_identical(other.rows[i], first.rows[i]);
     }
   }
 }
 
-TEST(Study, RegressionErrorsAreInTheTargetsUnits) {
-  torch::manual_seed(0);
+TEST_P(Study, RegressionErrorsAreInTheTargetsUnits) {
   const Tensor x = torch::randn({2000, 2});
   const Tensor y = 1000 + 100 * x + torch::randn({2000, 2}) * torch::tensor({3.F, 4.F});
   for (const Optimizer optimizer :
        {Optimizer::adaptive, Optimizer::lbfgs, Optimizer::levenberg_marquardt}) {
-    const StudyResult result = study(
+    const StudyResult result = study_there(
         x, y,
         {.losses = {"huber"}, .hidden = {{}}, .repeats = 5, .epochs = 60, .optimizer = optimizer});
     EXPECT_NEAR(result.rows[0].error, std::sqrt((9 + 16) / 2.0), 0.1);
   }
 }
 
-TEST(Study, GroupsStopCopiesFromLeaking) {
-  torch::manual_seed(0);
+TEST_P(Study, GroupsStopCopiesFromLeaking) {
   const Tensor groups = torch::arange(800) % 80;
   const Tensor x = torch::randn({80, 20}).index_select(0, groups);
   StudyOptions options{.losses = {"ce"}, .hidden = {{16}}, .repeats = 20, .epochs = 100};
-  EXPECT_LT(study(x, groups % 2, options).rows[0].error, 0.05);
+  EXPECT_LT(study_there(x, groups % 2, options).rows[0].error, 0.05);
   options.groups = groups;
-  EXPECT_GT(study(x, groups % 2, options).rows[0].error, 0.3);
+  EXPECT_GT(study_there(x, groups % 2, options).rows[0].error, 0.3);
 }
 
-TEST(Study, FailedNetworksAreCountedAndKept) {
+TEST_P(Study, FailedNetworksAreCountedAndKept) {
   const Tensor labels = torch::arange(60) % 2;
   // d is about 2 at the start, and 2¹⁰²⁴ overflows.
-  const StudyResult result =
-      study(labels.unsqueeze(1), labels,
-            {.losses = {"smf:gamma=1024", "smf"}, .hidden = {{2}}, .repeats = 7, .epochs = 30});
+  const StudyResult result = study_there(
+      labels.unsqueeze(1), labels,
+      {.losses = {"smf:gamma=1024", "smf"}, .hidden = {{2}}, .repeats = 7, .epochs = 30});
   EXPECT_EQ(result.rows[0].failed, 7);
   EXPECT_EQ(result.rows[0].errors.size(), 7);
   EXPECT_GT(result.rows[0].error, 0.2);
@@ -125,7 +130,7 @@ TEST(Study, FailedNetworksAreCountedAndKept) {
   EXPECT_EQ(result.best, 1);
 }
 
-TEST(Study, ReportsProgressOnTheCallingThread) {
+TEST_P(Study, ReportsProgressOnTheCallingThread) {
   std::vector<std::int64_t> done;
   const auto on_progress = [&, caller = std::this_thread::get_id()](const StudyProgress& progress) {
     EXPECT_EQ(std::this_thread::get_id(), caller);
@@ -142,7 +147,7 @@ TEST(Study, ReportsProgressOnTheCallingThread) {
   EXPECT_EQ(done.back(), 40);
 }
 
-TEST(Study, CancellingKeepsTheCompleteRepeats) {
+TEST_P(Study, CancellingKeepsTheCompleteRepeats) {
   StudyOptions options{.losses = {"mse", "ce"}, .hidden = {{20}}, .repeats = 20000, .epochs = 200};
   options.on_progress = [](const StudyProgress& progress) { return progress.networks_done < 50; };
   const StudyResult partial = study_thyroid(options);
@@ -162,7 +167,7 @@ TEST(Study, CancellingKeepsTheCompleteRepeats) {
   EXPECT_TRUE(fails_naming({"from the callback"}, [&] { study_thyroid(options); }));
 }
 
-TEST(Study, NamesWhatIsWrong) {
+TEST_P(Study, NamesWhatIsWrong) {
   const auto studying = [](const StudyOptions& options) {
     return [options] { study_thyroid(options); };
   };
@@ -182,14 +187,15 @@ TEST(Study, NamesWhatIsWrong) {
                    studying({.losses = {"mse"}, .hidden = {{2}}, .groups = torch::arange(3)})));
   const StudyOptions options{.losses = {"mse"}, .hidden = {{2}}};
   EXPECT_TRUE(fails_naming({"215 classes", "regression"},
-                           [&] { study(thyroid().features, torch::arange(215), options); }));
-  EXPECT_TRUE(fails_naming({"single class"},
-                           [&] { study(thyroid().features, 0 * thyroid().labels, options); }));
-  EXPECT_TRUE(fails_naming({"NaN", "row 0"},
-                           [&] { study(kNan * thyroid().features, thyroid().labels, options); }));
+                           [&] { study_there(thyroid().features, torch::arange(215), options); }));
+  EXPECT_TRUE(fails_naming(
+      {"single class"}, [&] { study_there(thyroid().features, 0 * thyroid().labels, options); }));
+  EXPECT_TRUE(fails_naming({"NaN", "row 0"}, [&] {
+    study_there(kNan * thyroid().features, thyroid().labels, options);
+  }));
 }
 
-TEST(Study, NarrowsTauAsFitDoes) {
+TEST_P(Study, NarrowsTauAsFitDoes) {
   StudyOptions options{.losses = {"exp:tau=-0.1"}, .hidden = {{4}}, .repeats = 20};
   EXPECT_LT(study_thyroid(options).rows[0].error, 0.08);
   options.narrow_gradually = false;

@@ -4,6 +4,7 @@ Importing the package also registers the ops in ``torch.ops.losskit``.
 """
 
 from losskit import _build, _library, functional, nn
+from losskit._library import has_cuda_kernels
 from losskit.model import Model, load
 from losskit.studies import StudyResult, study
 from losskit.training import fit
@@ -19,6 +20,7 @@ __all__ = [
     "cmake_prefix_path",
     "fit",
     "functional",
+    "has_cuda_kernels",
     "load",
     "nn",
     "study",

@@ -58,3 +58,8 @@ def require(extra: str, *modules: str) -> None:
         raise ModuleNotFoundError(
             f"this needs the extra losskit[{extra}]. Install it with:\n    {_PIP} {packages}"
         )
+
+
+def has_cuda_kernels() -> bool:
+    """Whether this build has them. Without, CUDA tensors get the losses as tensor ops."""
+    return bool(ops.has_cuda_kernels())

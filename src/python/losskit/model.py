@@ -16,8 +16,9 @@ from losskit._plain import plain_module
 class Model:
     """A multilayer perceptron that takes raw features ``[N, features]``. `fit` and `load` make one.
 
-    Its methods give a tensor for a tensor, and an array for anything else. A wrong width is an
-    error, and so is NaN unless the model fills it in. It can be pickled and copied.
+    It computes on the CPU. Its methods give a tensor for a tensor, on the same device, and an array
+    for anything else. A wrong width is an error, and so is NaN unless the model fills it in. It can
+    be pickled and copied.
 
     Attributes:
         classes: The labels, in the order of the probabilities. None for a regressor.
@@ -51,7 +52,7 @@ class Model:
     def __call__(self, X: Data) -> Any:
         """Class probabilities ``[N, classes]``, or regression values ``[N, outputs]``."""
         result = self._network.forward(self._features(X))
-        return result if isinstance(X, torch.Tensor) else result.numpy()
+        return result.to(X.device) if isinstance(X, torch.Tensor) else result.numpy()
 
     def predict(self, X: Data) -> Any:
         """Labels ``[N]``, as `fit` was given them; or values, ``[N]`` if there is one target.
@@ -63,8 +64,9 @@ class Model:
             result = self.classes[result]
         elif result.shape[1] == 1:
             result = result[:, 0]
-        wants_tensor = isinstance(X, torch.Tensor) and result.dtype.kind in "biuf"
-        return torch.from_numpy(result) if wants_tensor else result
+        if isinstance(X, torch.Tensor) and result.dtype.kind in "biuf":
+            return torch.from_numpy(result).to(X.device)
+        return result
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes a TorchScript file that stock LibTorch runs, and that `load` reads."""
@@ -95,7 +97,7 @@ class Model:
             if missing := [name for name in self.feature_names if name not in names]:
                 raise ValueError(f"X lacks the column(s) {', '.join(map(repr, missing))}")
             X = X[self.feature_names]  # type: ignore[index,call-overload]
-        return as_tensor(X, "X")
+        return as_tensor(X, "X").cpu()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _unpickle, (self._network.to_bytes().numpy().tobytes(), self.classes, self.report)
