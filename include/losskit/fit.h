@@ -135,7 +135,8 @@ struct FittedMlp {
   FitResult result;
 };
 
-/// Makes an Mlp for the data, with initial weights from FitOptions::seed, and trains it.
+/// Makes an Mlp for the data, with initial weights from FitOptions::seed, and trains it. The
+/// model is on the CPU, also if it has trained on the features' GPU.
 LOSSKIT_API FittedMlp fit_mlp(const at::Tensor& features, const at::Tensor& targets,
                               const ModelOptions& shape = {},
                               const FitOptions& options = {.loss = "auto"});

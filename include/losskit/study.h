@@ -105,7 +105,8 @@ struct StudyResult {
 };
 
 /// Takes raw features [N, features], and labels [N] or regression targets [N] or [N, outputs].
-/// The result is bit-identical for any number of threads or processes.
+/// Features on a GPU train there, if has_cuda_kernels(). The result is bit-identical for any number
+/// of threads or processes.
 LOSSKIT_API StudyResult study(const at::Tensor& features, const at::Tensor& targets,
                               const StudyOptions& options);
 

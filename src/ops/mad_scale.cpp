@@ -36,9 +36,15 @@ at::Tensor with_tensor_ops(const at::Tensor& r, const OptionalTensor& counted, b
     return at::ones({}, r.options());
   }
   constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
-  // torch takes the lower of the two middle values.
+  // NaN sorts last. torch's nanmedian takes the lower middle value, and on a GPU is not
+  // deterministic.
   const auto median = [](const at::Tensor& x) {
-    return (std::get<0>(x.nanmedian(0)) - std::get<0>((-x).nanmedian(0))) / 2;
+    const at::Tensor sorted = std::get<0>(x.sort());
+    const at::Tensor count = x.isnan().logical_not().sum(0, /*keepdim=*/true).clamp_min(1);
+    const auto at_half_of = [&](const at::Tensor& n) {
+      return sorted.gather(0, n.div(2, "floor"));
+    };
+    return ((at_half_of(count - 1) + at_half_of(count)) / 2).squeeze(0);
   };
   const at::Tensor values = (counted ? at::where(*counted, r, kNan) : r).flatten();
   const at::Tensor deviations = (centred ? values - median(values) : values).abs();

@@ -1,7 +1,6 @@
 #include "ops/on_gpu.h"
 
 #include <ATen/ops/empty.h>
-#include <ATen/ops/scalar_tensor.h>
 #include <c10/core/DeviceGuard.h>
 #include <torch/library.h>
 
@@ -10,6 +9,7 @@
 #include "kernels/cuda/plan_launch.h"
 #include "kernels/cuda/registry.h"
 #include "ops/describe_call.h"
+#include "ops/plain_tensor.h"
 #include "ops/registration.h"
 
 namespace losskit::ops {
@@ -30,13 +30,6 @@ const gpu::LossKernels& loss_kernels(c10::Device device, at::ScalarType compute_
 
 gpu::Parameter in_memory(const at::Tensor& number) {
   return {.data = number.const_data_ptr(), .type = number.scalar_type()};
-}
-
-/// Fills the tensor in, since a copy from the host would wait.
-at::Tensor on_device_of(const at::Tensor& input, const at::Tensor& x) {
-  return !x.defined() || x.device() == input.device()
-             ? x
-             : at::scalar_tensor(x.item(), x.options().device(input.device()));
 }
 
 LossLaunch for_totals_only(LossLaunch pass) {
@@ -155,7 +148,9 @@ Results evaluate_on_gpu(const Call& call, const at::Tensor& upstream, const Want
     return results;
   }
   Call moved = call;
-  moved.weight = on_device_of(call.input, call.weight);
+  if (call.weight.defined()) {
+    moved.weight = moved_to(call.weight, call.weight.options().device(call.input.device()));
+  }
   run_passes(moved, upstream, wanted, results);
   return results;
 }

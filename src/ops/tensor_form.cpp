@@ -23,7 +23,7 @@ TensorParameters make_parameters(const formula::LossInfo& loss, const formula::V
       formula::check_parameter(loss, loss.parameters[i], tensors[i].item<double>());
     }
     parameters.reals.push_back(tensors.empty() ? at::scalar_tensor(values[i], options)
-                                               : tensors[i].to(options));
+                                               : moved_to(tensors[i], options));
   }
   return parameters;
 }
@@ -114,7 +114,7 @@ class Evaluation {
     if (!x.defined()) {
       return at::ones({}, options_);
     }
-    return (x.dim() == 0 || call_.dim < 0 ? x : x.unsqueeze(call_.dim)).to(options_);
+    return moved_to(x.dim() == 0 || call_.dim < 0 ? x : x.unsqueeze(call_.dim), options_);
   }
 
   [[nodiscard]] at::Tensor without_outputs(const at::Tensor& x) const {

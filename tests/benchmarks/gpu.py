@@ -19,10 +19,11 @@ SMALL = ["64x3", "4096x16"]
 HAS_JAX = importlib.util.find_spec("jax") is not None
 
 
-def loss_steps(name, shape):
+def loss_steps(name, shape, device):
     """Compiles the peer, and checks that all agree."""
     torch.compiler.reset()
-    cell = Cell(name, "plain", shape)
+    with torch.device(device):  # not for longer, since it slows every op
+        cell = Cell(name, "plain", shape)
     ours, extra = getattr(losskit.functional, f"{name}_loss"), arguments(name, cell.outputs)
     formula = peer(name, cell.outputs)
     steps = {
@@ -36,11 +37,11 @@ def loss_steps(name, shape):
     return steps | {"copy": lambda: copied.copy_(cell.t)}
 
 
-def time_losses(names, shapes, wait):
-    cells = []
+def time_losses(names, shapes, device):
+    cells, wait = [], torch.get_device_module(device).synchronize
     for name in names:
         for shape in shapes:
-            times = median_seconds(loss_steps(name, shape), 5, 0.01, wait)
+            times = median_seconds(loss_steps(name, shape, device), 5, 0.01, wait)
             print(name, shape, {key: f"{1e6 * each:.1f} µs" for key, each in times.items()})
             # A copy moves two arrays, and a loss three.
             times["copy"] *= 1.5
@@ -50,12 +51,13 @@ def time_losses(names, shapes, wait):
     return cells
 
 
-def time_study(rows, widths, networks, epochs, wait):
+def time_study(rows, widths, networks, epochs, device):
     """The lead over the fastest peer: JAX's `vmap` in either layout, or else batched torch."""
-    features, labels = synthetic(rows, widths)
+    with torch.device(device):
+        features, labels = synthetic(rows, widths)
+        drawn = draw_networks(features, labels, widths, networks)
     options = {"protocol": "swap", "repeats": networks // 2, "epochs": epochs}
     study = functools.partial(losskit.study, features, labels, ["mse"], [widths[1:-1]], **options)
-    drawn = draw_networks(features, labels, widths, networks)
     if HAS_JAX:
         from study_in_jax import jax_form
 
@@ -64,6 +66,7 @@ def time_study(rows, widths, networks, epochs, wait):
         peers = [functools.partial(torch_batched, *drawn, epochs=epochs)]
     error = study().rows[0]["error"]
     assert all(abs(float(each().min()) - error) < 0.05 for each in peers)
+    wait = torch.get_device_module(device).synchronize
     ours, *others = median_seconds(dict(enumerate([study, *peers])), 1, 0, wait).values()
     print(rows, widths, f"{ours:.3f} s, against {min(others):.3f} s")
     return min(others) / ours
@@ -76,20 +79,19 @@ def main():
     parser.add_argument("--device", default="cuda")
     parser.add_argument("--compile-only", action="store_true", help="to fill the compiler's cache")
     options = parser.parse_args()
-    torch.set_default_device(options.device)
+    device = options.device
     if options.compile_only:
         for name in options.losses:
             for shape in LARGE + SMALL:
-                loss_steps(name, shape)
+                loss_steps(name, shape, device)
         return
 
-    wait = torch.get_device_module(options.device).synchronize
     if HAS_JAX:
         import jax
 
-        assert (jax.default_backend() == "cpu") == (options.device == "cpu"), "JAX lacks the GPU"
-    large, small = (time_losses(options.losses, shapes, wait) for shapes in (LARGE, SMALL))
-    studies = [time_study(*each[:2], options.networks, each[3], wait) for each in STANDARD]
+        assert (jax.default_backend() == "cpu") == (device == "cpu"), "JAX lacks the GPU"
+    large, small = (time_losses(options.losses, shapes, device) for shapes in (LARGE, SMALL))
+    studies = [time_study(*each[:2], options.networks, each[3], device) for each in STANDARD]
     own = [cell["eager"] for cell in small if cell["is_own_op"]]
     figures = [
         ("2²⁶ elements, share of a copy's bandwidth", 0.85, [cell["copy"] for cell in large]),

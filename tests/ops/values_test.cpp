@@ -72,7 +72,11 @@ TEST_P(EveryLoss, HalfTypesAreComputedInFloat32AndRoundedOnce) {
       const double unit = type == torch::kHalf ? 0x1p-10 : 0x1p-7;
       EXPECT_TRUE(close(half.gradient, full.gradient.to(type), pooled() ? unit : 0,
                         pooled() ? 0x1p-24 : 0));
-      EXPECT_TRUE(close(call(y, t), expected(y, t).value, 0.005));
+      const Outcome mean = run(y, t);
+      EXPECT_TRUE(close(mean.value, expected(y, t).value, 0.005));
+      EXPECT_TRUE(close(mean.gradient,
+                        run(y.to(torch::kFloat), t.to(torch::kFloat)).gradient.to(type),
+                        pooled() ? unit : 0, pooled() ? 0x1p-24 : 0));
     }
   }
 }

@@ -22,6 +22,12 @@ def on_gpu(rows, device="cuda"):
     return y.detach().to(device).requires_grad_(), t.to(device)
 
 
+def assert_agree(actual, expected):
+    """The gradient of a mean is too small for a fixed tolerance."""
+    for ours, theirs in zip(actual, expected, strict=True):
+        assert_close(ours, theirs, rtol=1e-4, atol=1e-5 * theirs.abs().max().item())
+
+
 def captured(step):
     """A CUDA graph of the step, and the results that it writes. A step that waits would fail."""
     side = torch.cuda.Stream()
@@ -47,7 +53,7 @@ def test_a_step_can_be_captured_in_a_graph(name):
         t.uniform_(0.1, 0.9)
         weight.uniform_(0.1, 0.9)
         graph.replay()
-        assert_close(results, with_gradient(lambda y, t: factor * theirs(y, t), y, t))
+        assert_agree(results, with_gradient(lambda y, t: factor * theirs(y, t), y, t))
 
 
 def test_a_graph_follows_its_labels_and_its_tau():
@@ -65,14 +71,14 @@ def test_a_graph_follows_its_labels_and_its_tau():
     labels[::2] = -100
     tau.fill_(0.01)  # needs an offset
     graph.replay()
-    assert_close(results, with_gradient(plain, y, t), rtol=1e-4, atol=1e-6)
+    assert_agree(results, with_gradient(plain, y, t))
 
 
 def test_runs_on_the_device_of_its_tensors():
     if torch.cuda.device_count() < 2:
         pytest.skip("one GPU")
     y, t = on_gpu(5000, "cuda:1")
-    assert_close(with_gradient(L.cauchy_loss, y, t), with_gradient(reference("cauchy"), y, t))
+    assert_agree(with_gradient(L.cauchy_loss, y, t), with_gradient(reference("cauchy"), y, t))
 
 
 @every_loss

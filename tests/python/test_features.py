@@ -45,6 +45,21 @@ def test_each_interface_agrees_with_torch(name):
         assert_agrees(module(name, **form), name, *pair(), **form)
 
 
+@pytest.mark.parametrize("are_tensors", [(True, True), (True, False), (False, True)])
+def test_a_tensor_parameter_is_never_printed(are_tensors, monkeypatch):
+    """That is slow, and would wait for a GPU."""
+    y, t = pair()
+    alpha, beta = (torch.tensor(2.0) if is_tensor else 2.0 for is_tensor in are_tensors)
+    printed = []
+    monkeypatch.setattr(torch.Tensor, "__repr__", lambda self: printed.append(1) or "")
+    values = losskit.functional.moller_loss(y, t, alpha, beta), losskit.nn.ExpLoss(alpha)(y, t)
+    squares = (t - y).square()
+    assert_close(
+        values, ((2 * (squares - 4)).exp().mean() / 2, 2 * (squares.sum(1) / 2).exp().mean())
+    )
+    assert not printed
+
+
 @every_loss
 def test_wrappers_have_the_arguments_and_defaults_of_the_op(name):
     schema = getattr(torch.ops.losskit, f"{name}_loss").default._schema

@@ -3,6 +3,7 @@
 #include <c10/util/accumulate.h>
 
 #include <algorithm>
+#include <bit>
 #include <utility>
 
 #include "kernels/cpu/from_labels.h"
@@ -55,13 +56,30 @@ std::int64_t prefetch_distance(const Problem& p) {
   return in_place && large ? kBytesAhead / sizeof(T) : 0;
 }
 
+/// Whether the loss can take the operands as bfloat16, where they lie.
+bool is_plain_bfloat16(const Problem& p) {
+  const auto suits = [](const Operand& x) {
+    return x.data == nullptr || (x.type == c10::kBFloat16 && x.strides.back() == 1 &&
+                                 std::bit_cast<std::uintptr_t>(x.data) % alignof(float) == 0);
+  };
+  const auto absent = [](const Operand& x) { return x.data == nullptr; };
+  return suits(p.input) && suits(p.target) && suits(p.values) && suits(p.input_gradient) &&
+         absent(p.weight) && absent(p.upstream) && absent(p.target_gradient) &&
+         absent(p.weight_gradient) && p.sizes.size() == 2 && !p.labels && p.wants_value &&
+         p.factors.scale != 0;
+}
+
 /// One thread's buffers, and its walk over tiles.
 template <class T>
 class Worker {
  public:
-  Worker(const Problem& p, const Tiling& tiling, TileFunction<T> function)
-      : tiling_(tiling),
-        function_(function),
+  Worker(const Problem& p, const Tiling& tiling, Kernel kernel)
+      : problem_(p),
+        tiling_(tiling),
+        function_(choose_function<T>(kernel, p, tiling)),
+        of_bfloat16_(kernel == Kernel::loss && is_plain_bfloat16(p)
+                         ? p.loss->kernels->of<T>().of_bfloat16
+                         : nullptr),
         tile_{.outputs = p.outputs,
               .parameters = p.parameters,
               .scale = static_cast<T>(p.factors.scale),
@@ -86,6 +104,11 @@ class Worker {
     const bool stop_at_run_end = tiling_.run_length() * tile_.outputs >= kLongRun &&
                                  (tiling_.along_outputs || tiling_.run_length() >= kTermsAcross);
     Totals totals;
+    if (of_bfloat16_ != nullptr) {
+      const std::int64_t count = (end - first) / kTermsAcross * kTermsAcross;
+      totals = run_in_bfloat16({first, count});
+      first += count;
+    }
     while (first < end) {
       std::int64_t count = std::min(end - first, tiling_.terms_per_tile);
       if (stop_at_run_end) {
@@ -98,6 +121,19 @@ class Worker {
   }
 
  private:
+  [[nodiscard]] Totals run_in_bfloat16(TermRange range) const {
+    const auto start = [&](const Operand& x) {
+      return x.data == nullptr ? nullptr : static_cast<T*>(x.data) + range.first / 2;
+    };
+    return of_bfloat16_({.terms = range.count,
+                         .parameters = tile_.parameters,
+                         .scale = tile_.scale,
+                         .input = {start(problem_.input)},
+                         .target = {start(problem_.target)},
+                         .values = start(problem_.values),
+                         .input_gradient = {start(problem_.input_gradient)}});
+  }
+
   Totals run_tile(TermRange range) {
     tile_.terms = range.count;
     tile_.input = input_.read(range);
@@ -115,8 +151,10 @@ class Worker {
     return totals;
   }
 
+  const Problem& problem_;
   const Tiling& tiling_;
   TileFunction<T> function_;
+  TileFunction<T> of_bfloat16_;  // null unless it applies
   std::optional<FromLabels<T>> from_labels_;
   Tile<T> tile_;
   Stage<T> input_, target_, weight_, upstream_;
@@ -127,7 +165,6 @@ template <class T>
 Totals run_chunks(Kernel kernel, const Problem& p) {
   const std::int64_t terms = c10::multiply_integers(p.sizes);
   const Tiling tiling = plan_tiles(p, terms);
-  const TileFunction<T> function = choose_function<T>(kernel, p, tiling);
 
   // Chunks depend on the problem alone and are added in order, so threads cannot change the sum.
   const std::int64_t tiles = divide_up(terms, tiling.terms_per_tile);
@@ -139,7 +176,7 @@ Totals run_chunks(Kernel kernel, const Problem& p) {
 
   c10::SmallVector<Totals, 8> partial(chunks);
   parallel_for(chunks, kChunksPerThread, [&](std::int64_t begin, std::int64_t end) {
-    Worker<T> worker(p, tiling, function);
+    Worker<T> worker(p, tiling, kernel);
     for (std::int64_t chunk = begin; chunk < end; ++chunk) {
       const std::int64_t first = chunk * terms_per_chunk;
       partial[chunk] = worker.run(first, std::min(terms, first + terms_per_chunk));

@@ -57,6 +57,10 @@ struct LossKernels {
   TileFunction<T> along_outputs;  // sample losses only
   /// Takes `input` as r; writes ψ to `input_gradient` and ω to `values`. Functions of r only.
   TileFunction<T> curves;
+  /// Element losses in float only. It takes a multiple of kTermsAcross terms whose `input`,
+  /// `target`, `values` and `input_gradient` hold pairs of bfloat16, and that have no other
+  /// operand.
+  TileFunction<T> of_bfloat16 = nullptr;
 };
 
 /// Holds a `float32` and a `float64` of some kind.

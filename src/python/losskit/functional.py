@@ -24,6 +24,8 @@ parameters
 
 # mypy: disable-error-code="no-any-return"
 
+from typing import Any
+
 import torch
 from torch import Tensor
 from torch.jit import is_scripting  # type: ignore[attr-defined]
@@ -42,6 +44,16 @@ def _real(parameter: Real) -> Tensor:
     if is_scripting():
         return torch.full([], float(parameter), dtype=torch.float64)
     return float(parameter)  # type: ignore[return-value]
+
+
+def _overload(op: Any, first: Real, second: Real | None = None) -> Any:
+    """Names the one that takes tensor parameters. In a search for it, torch would print them for an
+    error message, which is slow and waits for a GPU."""
+    if second is not None and isinstance(second, Tensor):
+        return op.Tensor_Tensor if isinstance(first, Tensor) else op.Scalar_Tensor
+    if isinstance(first, Tensor):
+        return op.Tensor if second is None else op.Tensor_Scalar
+    return op
 
 
 def mse_loss(
@@ -121,11 +133,12 @@ def zedm_loss(
         h: The width of the kernel. Positive. ``s`` grows with the number of outputs, so ``h²`` must
             too.
     """
+    op = ops.zedm_loss
+    if not is_scripting():
+        op = _overload(op, h)
     if weight is None and reduction == "mean" and dim is None and not shifted:
-        return ops.zedm_loss(input, target, _real(h))
-    return ops.zedm_loss(
-        input, target, _real(h), weight=weight, reduction=reduction, dim=dim, shifted=shifted
-    )
+        return op(input, target, _real(h))
+    return op(input, target, _real(h), weight=weight, reduction=reduction, dim=dim, shifted=shifted)
 
 
 def smf_loss(
@@ -175,9 +188,12 @@ def moller_loss(
         alpha: The steepness. Positive.
         beta: Zero or positive. It only scales the loss, and makes no dead zone.
     """
+    op = ops.moller_loss
+    if not is_scripting():
+        op = _overload(op, alpha, beta)
     if weight is None and reduction == "mean" and dim is None and not shifted:
-        return ops.moller_loss(input, target, _real(alpha), _real(beta))
-    return ops.moller_loss(
+        return op(input, target, _real(alpha), _real(beta))
+    return op(
         input,
         target,
         _real(alpha),
@@ -210,9 +226,12 @@ def exp_loss(
         tau: Non-zero. τ < 0 plays down badly fitted samples and so resists label noise; τ > 0
             stresses them. ``s`` grows with the number of tanh or sigmoid outputs, so τ must too.
     """
+    op = ops.exp_loss
+    if not is_scripting():
+        op = _overload(op, tau)
     if weight is None and reduction == "mean" and dim is None and not shifted:
-        return ops.exp_loss(input, target, _real(tau))
-    return ops.exp_loss(
+        return op(input, target, _real(tau))
+    return op(
         input, target, _real(tau), weight=weight, reduction=reduction, dim=dim, shifted=shifted
     )
 
@@ -232,9 +251,12 @@ def log_exp_loss(
         tau: Non-zero. τ < 0 plays down badly fitted samples and so resists label noise; τ > 0
             stresses them. ``s`` grows with the number of tanh or sigmoid outputs, so τ must too.
     """
+    op = ops.log_exp_loss
+    if not is_scripting():
+        op = _overload(op, tau)
     if weight is None and dim is None:
-        return ops.log_exp_loss(input, target, _real(tau))
-    return ops.log_exp_loss(input, target, _real(tau), weight=weight, dim=dim)
+        return op(input, target, _real(tau))
+    return op(input, target, _real(tau), weight=weight, dim=dim)
 
 
 def l2_loss(
@@ -297,9 +319,12 @@ def fair_loss(
     Args:
         c: The residual at which the loss leaves the parabola. Positive.
     """
+    op = ops.fair_loss
+    if not is_scripting():
+        op = _overload(op, c)
     if weight is None and reduction == "mean" and dim is None and not auto_scale:
-        return ops.fair_loss(input, target, _real(c))
-    return ops.fair_loss(
+        return op(input, target, _real(c))
+    return op(
         input, target, _real(c), weight=weight, reduction=reduction, dim=dim, auto_scale=auto_scale
     )
 
@@ -324,9 +349,12 @@ def huber_loss(
     Args:
         delta: The residual at which the loss leaves the parabola. Positive.
     """
+    op = ops.huber_loss
+    if not is_scripting():
+        op = _overload(op, delta)
     if weight is None and reduction == "mean" and dim is None and not auto_scale:
-        return ops.huber_loss(input, target, _real(delta))
-    return ops.huber_loss(
+        return op(input, target, _real(delta))
+    return op(
         input,
         target,
         _real(delta),
@@ -357,9 +385,12 @@ def cauchy_loss(
     Args:
         c: The residual at which the loss leaves the parabola. Positive.
     """
+    op = ops.cauchy_loss
+    if not is_scripting():
+        op = _overload(op, c)
     if weight is None and reduction == "mean" and dim is None and not auto_scale:
-        return ops.cauchy_loss(input, target, _real(c))
-    return ops.cauchy_loss(
+        return op(input, target, _real(c))
+    return op(
         input, target, _real(c), weight=weight, reduction=reduction, dim=dim, auto_scale=auto_scale
     )
 
@@ -384,9 +415,12 @@ def geman_mcclure_loss(
     Args:
         c: The residual at which the loss leaves the parabola. Positive.
     """
+    op = ops.geman_mcclure_loss
+    if not is_scripting():
+        op = _overload(op, c)
     if weight is None and reduction == "mean" and dim is None and not auto_scale:
-        return ops.geman_mcclure_loss(input, target, _real(c))
-    return ops.geman_mcclure_loss(
+        return op(input, target, _real(c))
+    return op(
         input, target, _real(c), weight=weight, reduction=reduction, dim=dim, auto_scale=auto_scale
     )
 
@@ -431,9 +465,12 @@ def welsch_loss(
     Args:
         c: The residual at which the loss leaves the parabola. Positive.
     """
+    op = ops.welsch_loss
+    if not is_scripting():
+        op = _overload(op, c)
     if weight is None and reduction == "mean" and dim is None and not auto_scale:
-        return ops.welsch_loss(input, target, _real(c))
-    return ops.welsch_loss(
+        return op(input, target, _real(c))
+    return op(
         input, target, _real(c), weight=weight, reduction=reduction, dim=dim, auto_scale=auto_scale
     )
 
@@ -458,9 +495,12 @@ def tukey_loss(
     Args:
         c: The residual at which the loss leaves the parabola. Positive.
     """
+    op = ops.tukey_loss
+    if not is_scripting():
+        op = _overload(op, c)
     if weight is None and reduction == "mean" and dim is None and not auto_scale:
-        return ops.tukey_loss(input, target, _real(c))
-    return ops.tukey_loss(
+        return op(input, target, _real(c))
+    return op(
         input, target, _real(c), weight=weight, reduction=reduction, dim=dim, auto_scale=auto_scale
     )
 
@@ -485,9 +525,12 @@ def charbonnier_loss(
     Args:
         c: The residual at which the loss leaves the parabola. Positive.
     """
+    op = ops.charbonnier_loss
+    if not is_scripting():
+        op = _overload(op, c)
     if weight is None and reduction == "mean" and dim is None and not auto_scale:
-        return ops.charbonnier_loss(input, target, _real(c))
-    return ops.charbonnier_loss(
+        return op(input, target, _real(c))
+    return op(
         input, target, _real(c), weight=weight, reduction=reduction, dim=dim, auto_scale=auto_scale
     )
 
@@ -535,9 +578,12 @@ def barron_loss(
             McClure's, and -∞ Welsch's.
         scale: The residual at which the loss leaves the parabola. Positive.
     """
+    op = ops.barron_loss
+    if not is_scripting():
+        op = _overload(op, alpha, scale)
     if weight is None and reduction == "mean" and dim is None and not auto_scale:
-        return ops.barron_loss(input, target, _real(alpha), _real(scale))
-    return ops.barron_loss(
+        return op(input, target, _real(alpha), _real(scale))
+    return op(
         input,
         target,
         _real(alpha),
@@ -568,9 +614,12 @@ def gce_loss(
     Args:
         q: Positive. Near 0 it gives the cross-entropy, and 1 the absolute error.
     """
+    op = ops.gce_loss
+    if not is_scripting():
+        op = _overload(op, q)
     if weight is None and reduction == "mean" and dim is None:
-        return ops.gce_loss(input, target, _real(q))
-    return ops.gce_loss(input, target, _real(q), weight=weight, reduction=reduction, dim=dim)
+        return op(input, target, _real(q))
+    return op(input, target, _real(q), weight=weight, reduction=reduction, dim=dim)
 
 
 def sce_loss(
@@ -594,11 +643,12 @@ def sce_loss(
         alpha: The weight of the cross-entropy.
         beta: The weight of the reverse cross-entropy.
     """
+    op = ops.sce_loss
+    if not is_scripting():
+        op = _overload(op, alpha, beta)
     if weight is None and reduction == "mean" and dim is None:
-        return ops.sce_loss(input, target, _real(alpha), _real(beta))
-    return ops.sce_loss(
-        input, target, _real(alpha), _real(beta), weight=weight, reduction=reduction, dim=dim
-    )
+        return op(input, target, _real(alpha), _real(beta))
+    return op(input, target, _real(alpha), _real(beta), weight=weight, reduction=reduction, dim=dim)
 
 
 def classification_loss(

@@ -19,11 +19,14 @@ struct BFloat16 {
 
   static Vec<float> widen(Halves x) { return Vec<float>::from_bits(extend(x) << 16); }
 
-  static Halves narrow(Vec<float> x) {
+  /// In the upper half of each lane.
+  static Bits round(Vec<float> x) {
     // Rounding could carry out of a NaN's payload, so NaN is made canonical first.
     const auto bits = where(formula::is_nan(x), __builtin_nanf(""), x).bits();
-    return truncate((bits + 0x7fff + ((bits >> 16) & 1)) >> 16);
+    return bits + 0x7fff + ((bits >> 16) & 1);
   }
+
+  static Halves narrow(Vec<float> x) { return truncate(round(x) >> 16); }
 
 #if defined(__AVX512F__)
   // GCC would take each of these in two halves.

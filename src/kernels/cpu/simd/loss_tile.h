@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "kernels/cpu/simd/bfloat16_row.h"
 #include "kernels/cpu/simd/elementary.h"
 #include "kernels/cpu/simd/rows.h"
 #include "kernels/cpu/simd/vec.h"
@@ -159,6 +160,16 @@ template <class Formula, class T>
   return evaluator.totals();
 }
 
+template <class Formula>
+[[gnu::flatten]] Totals evaluate_bfloat16(const Tile<float>& shared_tile) {
+  const Tile<float> tile = shared_tile;
+  TileEvaluator<Formula, float> evaluator(tile);
+  for (std::int64_t first = 0; first < tile.terms; first += Bundle<float>::kLanes) {
+    evaluator.template add<true>(BFloat16Elements(tile, first));
+  }
+  return evaluator.totals();
+}
+
 template <class Formula, class T, class Terms>
 [[gnu::flatten]] Totals evaluate_along_outputs(const Tile<T>& shared_tile) {
   const Tile<T> tile = shared_tile;
@@ -204,6 +215,8 @@ constexpr LossKernels<T> make_loss_kernels() {
                  ? evaluate_along_outputs<Formula, T, OneTerm<T>>(tile)
                  : evaluate_along_outputs<Formula, T, TermPerPart<T>>(tile);
     };
+  } else if constexpr (std::is_same_v<T, float>) {
+    kernels.of_bfloat16 = evaluate_bfloat16<Formula>;
   }
   if constexpr (formula::is_function_of_residual(Formula::family)) {
     kernels.curves = evaluate_curves<Formula, T>;

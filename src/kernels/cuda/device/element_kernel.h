@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <type_traits>
 
 #include "kernels/cuda/device/terms.h"
 
@@ -23,7 +24,7 @@ struct ElementKernel {
   using Argument = LossLaunch;
   using Number = Lane<T>;
   static constexpr int kBlockSize = kThreads;
-  static constexpr int kBlocksAtOnce = kUsual ? 4 : 2;
+  static constexpr int kBlocksAtOnce = (std::is_same_v<T, float> ? 3 : 2) + (kUsual ? 1 : 0);
 
   LOSSKIT_DEVICE static void run(const LossLaunch& launch) {
     const Factors factors = launch.factors.get();
