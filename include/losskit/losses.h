@@ -26,10 +26,10 @@ enum class Reduction : std::uint8_t {
 /// A real parameter: a number, or a 0-d tensor that may change between calls or require grad.
 class Real : public std::variant<double, at::Tensor> {
  public:
-  // NOLINTBEGIN(google-explicit-constructor)
+  // NOLINTBEGIN(*-explicit-constructor)
   Real(double number) : variant(number) {}
   Real(at::Tensor tensor) : variant(std::move(tensor)) {}
-  // NOLINTEND(google-explicit-constructor)
+  // NOLINTEND(*-explicit-constructor)
 };
 
 struct LossOptions {

@@ -115,7 +115,7 @@ class Loss : public torch::nn::ModuleHolder<LossImpl<Formula>> {
       : Holder(std::make_shared<LossImpl<Formula>>(std::move(arguments), std::move(options))) {}
 
  public:
-  Loss(std::nullptr_t) : Holder(nullptr) {}  // NOLINT(google-explicit-constructor): as in torch
+  Loss(std::nullptr_t) : Holder(nullptr) {}  // NOLINT(*-explicit-constructor): as in torch
 
   explicit Loss(LossOptions options = {})
     requires(takes(0))
@@ -196,7 +196,7 @@ class ClassificationLossImpl : public torch::nn::Cloneable<ClassificationLossImp
 
 class ClassificationLoss : public torch::nn::ModuleHolder<ClassificationLossImpl> {
  public:
-  ClassificationLoss(std::nullptr_t) : ModuleHolder(nullptr) {}  // NOLINT(google-explicit-*)
+  ClassificationLoss(std::nullptr_t) : ModuleHolder(nullptr) {}  // NOLINT(*-explicit-constructor)
   explicit ClassificationLoss(std::string spec = "ce", ClassificationOptions options = {})
       : ModuleHolder(
             std::make_shared<ClassificationLossImpl>(std::move(spec), std::move(options))) {}

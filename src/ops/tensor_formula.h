@@ -42,7 +42,7 @@ class TensorRow {
   [[nodiscard]] const at::Tensor& target() const { return target_; }
 
   template <class Function>
-  [[nodiscard]] auto map(Function function) const {
+  [[nodiscard]] auto map(const Function& function) const {
     return function(input_, target_, output_numbers_);
   }
 

@@ -117,6 +117,7 @@ StudyEngine choose_engine(const Plan& plan, const studies::Candidate& candidate)
 void train_own_networks(const Plan& plan, Records& records) {
   const std::vector<std::int64_t> own = plan.own_networks();
   std::vector<StudyEngine> engines;
+  engines.reserve(plan.candidates.size());
   for (const studies::Candidate& candidate : plan.candidates) {
     engines.push_back(choose_engine(plan, candidate));
   }

@@ -73,6 +73,7 @@ TEST_P(GpuKernels, TakeNumbersThatAreOnTheHost) {
 
 /// On a GPU, an assert ends the process's use of it. tests/python/test_cuda.py tries those.
 class EmulatedKernels : public OnBackend {
+ protected:
   void SetUp() override { use(Backend::emulated); }
 };
 

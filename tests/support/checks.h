@@ -37,7 +37,7 @@ inline testing::AssertionResult close(const Tensor& actual, const Tensor& expect
 
 template <class Action>
 testing::AssertionResult fails_naming(std::initializer_list<std::string_view> words,
-                                      Action action) {
+                                      const Action& action) {
   try {
     action();
   } catch (const c10::Error& error) {

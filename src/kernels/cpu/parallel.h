@@ -18,6 +18,7 @@ void parallel_for(std::int64_t size, std::int64_t grain, Body body) {
   const auto call = [](std::int64_t begin, std::int64_t end, void* context) {
     (*static_cast<Body*>(context))(begin, end);
   };
+  // NOLINTNEXTLINE(readability-suspicious-call-argument)
   TORCH_CHECK(torch_parallel_for(0, size, grain, call, &body) == AOTI_TORCH_SUCCESS,
               "losskit: a worker thread failed, probably for lack of memory");
 }

@@ -31,7 +31,7 @@ struct Pair {
   Pair(Half first, Half second) : low(first), high(second) {}
   template <class Number>
     requires std::is_arithmetic_v<Number>
-  Pair(Number value) : low(value), high(value) {}  // NOLINT(google-explicit-constructor)
+  Pair(Number value) : low(value), high(value) {}  // NOLINT(*-explicit-constructor)
 
   /// Part i is make(i).
   template <class Make>

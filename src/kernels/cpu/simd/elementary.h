@@ -51,6 +51,7 @@ inline Vec<double> floor_of_log2(Vec<double> x) {
 template <bool kMayBeSubnormal, class T>
 Decomposed<Vec<T>> decompose(Vec<T> x) {
   using std::numbers::sqrt2;
+  // NOLINTNEXTLINE(misc-const-correctness): it changes if kMayBeSubnormal
   Vec<T> negated = -1 - floor_of_log2(x * (sqrt2 / 2));
   if constexpr (kMayBeSubnormal) {
     // The product moves towards 1, or it could be flushed to 0.
@@ -131,7 +132,7 @@ template <Lanes Number>
 Exponential<Number> exponential(Number x) {
   using F = Format<typename Number::Scalar>;
   // The high part of log 2 has so few bits that n times it is exact.
-  constexpr double kLog2High = 0.693359375;
+  constexpr double kLog2High = 0.693359375;  // NOLINT(modernize-use-std-numbers)
   constexpr double kLog2Low = -2.121944400546905827679e-4;
   x = formula::within(x, (F::kBias + F::kFractionBits + 4) * std::numbers::ln2);
 

@@ -38,10 +38,10 @@ template <int kLongest, class Visit>
 void for_each_block(std::int64_t size, Visit visit) {
   for (std::int64_t first = 0; first < size;) {
     const std::int64_t left = size - first;
-    const std::int64_t length = left <= kLongest       ? left
-                                : left <= 2 * kLongest ? (left + 1) / 2
-                                : left <= 3 * kLongest ? (left + 2) / 3
-                                                       : kLongest;
+    const std::int64_t length = left <= kLongest                     ? left
+                                : left <= std::int64_t{2} * kLongest ? (left + 1) / 2
+                                : left <= std::int64_t{3} * kLongest ? (left + 2) / 3
+                                                                     : kLongest;
     visit(first, length);
     first += length;
   }

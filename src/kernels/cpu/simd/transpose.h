@@ -94,7 +94,7 @@ template <class T>
       const auto load = [&](std::int64_t j) {
         const T* line = from + (column + j) * from_stride + row;
         // The processor does not prefetch across so long a stride.
-        __builtin_prefetch(line + 2 * kLanes * from_stride);
+        __builtin_prefetch(line + 2 * from_stride * kLanes);
         return j < width ? Vec<T>::load(line, height) : Vec<T>(0);
       };
       [&]<int... J>(std::integer_sequence<int, J...>) {

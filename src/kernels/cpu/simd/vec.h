@@ -89,12 +89,12 @@ struct Vec {
   Native<T> lanes;
 
   Vec() = default;
-  // NOLINTBEGIN(google-explicit-constructor): formulas mix vectors with literals
+  // NOLINTBEGIN(*-explicit-constructor): formulas mix vectors with literals
   Vec(Native<T> native) : lanes(native) {}
   template <class Number>
     requires std::is_arithmetic_v<Number>
   Vec(Number value) : lanes(static_cast<T>(value) - Native<T>{}) {}
-  // NOLINTEND(google-explicit-constructor)
+  // NOLINTEND(*-explicit-constructor)
 
   // As a Pair (see bundle.h) with one part.
   static Vec from_parts(auto make, int first = 0) { return make(first); }

@@ -70,7 +70,7 @@ struct ElementKernel {
     LOSSKIT_UNROLL
     for (int i = 0; i < kPack; ++i) {
       const Number weight = weights.at[i];
-      const Number upstream = masked_product<Number>(upstreams.at[i], factors.scale);
+      const auto upstream = masked_product<Number>(upstreams.at[i], factors.scale);
       const Number factor = masked_product(weight, upstream);
       const Element<T> element{y.at[i], t.at[i]};
       check_inputs<Formula>(element.y, element.t, Number(i < count ? weight : 0));

@@ -8,10 +8,12 @@
 
 namespace losskit::gpu::LOSSKIT_PLATFORM {
 
+// NOLINTBEGIN(bugprone-macro-parentheses): a type and an operator take none
 #define LOSSKIT_LANE_OPERATOR(Result, symbol)                    \
   friend LOSSKIT_DEVICE Result operator symbol(Lane a, Lane b) { \
     return Result{a.value symbol b.value};                       \
   }
+// NOLINTEND(bugprone-macro-parentheses)
 #define LOSSKIT_LANE_FUNCTION(name) \
   friend LOSSKIT_DEVICE Lane name(Lane x) { return std::name(x.value); }
 
@@ -34,7 +36,7 @@ struct Lane {
   Lane() = default;
   template <class Other>
     requires std::is_arithmetic_v<Other>
-  LOSSKIT_DEVICE Lane(Other x) : value(static_cast<T>(x)) {}  // NOLINT(google-explicit-constructor)
+  LOSSKIT_DEVICE Lane(Other x) : value(static_cast<T>(x)) {}  // NOLINT(*-explicit-constructor)
 
   friend LOSSKIT_DEVICE Lane operator-(Lane x) { return -x.value; }
   LOSSKIT_LANE_OPERATOR(Lane, +)

@@ -65,7 +65,7 @@ struct SampleKernel {
       return array.data != nullptr ? load_one<T>(array.data, array.type, place(array)) : 1;
     };
     const Number weight = load_or_one(launch.weight);
-    const Number upstream = masked_product<Number>(load_or_one(launch.upstream), factors.scale);
+    const auto upstream = masked_product<Number>(load_or_one(launch.upstream), factors.scale);
     const GroupRow<T, kUsual> row(launch, index);
     if (formula::RejectsInputs<Formula> && launch.wants_value) {
       row.visit([&](Number y, Number t, Number) { check_inputs<Formula>(y, t, weight); });

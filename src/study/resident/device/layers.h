@@ -7,6 +7,7 @@
 #include "kernels/cuda/device/memory.h"
 #include "study/resident/launch.h"
 
+// NOLINTBEGIN(bugprone-implicit-widening-*): shared memory has 32-bit addresses
 namespace losskit::gpu::LOSSKIT_PLATFORM {
 
 using studies::resident::kPlaneLength;
@@ -129,3 +130,4 @@ LOSSKIT_DEVICE void accumulate(const Product& product, int samples, int slices, 
 }
 
 }  // namespace losskit::gpu::LOSSKIT_PLATFORM
+// NOLINTEND(bugprone-implicit-widening-*)

@@ -9,6 +9,7 @@
 #include "study/resident/device/head.h"
 #include "study/resident/device/layers.h"
 
+// NOLINTBEGIN(bugprone-implicit-widening-*): shared memory has 32-bit addresses
 namespace losskit::gpu::LOSSKIT_PLATFORM {
 
 using studies::resident::Arrays;
@@ -197,3 +198,4 @@ LOSSKIT_DEVICE_CALL double deviation_pass(Resident resident) {
 }
 
 }  // namespace losskit::gpu::LOSSKIT_PLATFORM
+// NOLINTEND(bugprone-implicit-widening-*)
