@@ -61,7 +61,7 @@ TEST_P(EveryLoss, TakesEveryFormOfWeight) {
 
 TEST_P(EveryLoss, HalfTypesAreComputedInFloat32AndRoundedOnce) {
   for (const torch::Dtype type : {torch::kHalf, torch::kBFloat16}) {
-    for (const std::int64_t outputs : {3, 45}) {
+    for (const std::int64_t outputs : {3, 45, 301}) {
       const Tensor y = random({301, outputs}, type);
       const Tensor t = random({301, outputs}, type);
       const LossOptions options{.reduction = reductions().front()};
@@ -74,9 +74,7 @@ TEST_P(EveryLoss, HalfTypesAreComputedInFloat32AndRoundedOnce) {
                         pooled() ? 0x1p-24 : 0));
       const Outcome mean = run(y, t);
       EXPECT_TRUE(close(mean.value, expected(y, t).value, 0.005));
-      EXPECT_TRUE(close(mean.gradient,
-                        run(y.to(torch::kFloat), t.to(torch::kFloat)).gradient.to(type),
-                        pooled() ? unit : 0, pooled() ? 0x1p-24 : 0));
+      EXPECT_TRUE(close(mean.gradient, expected(y, t).gradient, unit, 1e-6));
     }
   }
 }

@@ -3,7 +3,6 @@
 #include <c10/util/accumulate.h>
 
 #include <algorithm>
-#include <bit>
 #include <utility>
 
 #include "kernels/cpu/from_labels.h"
@@ -58,15 +57,16 @@ std::int64_t prefetch_distance(const Problem& p) {
 
 /// Whether the loss can take the operands as bfloat16, where they lie.
 bool is_plain_bfloat16(const Problem& p) {
-  const auto suits = [](const Operand& x) {
-    return x.data == nullptr || (x.type == c10::kBFloat16 && x.strides.back() == 1 &&
-                                 std::bit_cast<std::uintptr_t>(x.data) % alignof(float) == 0);
+  const bool has_rows = formula::has_term_per_sample(p.loss->family);
+  const auto suits = [&](const Operand& x) {
+    return x.data == nullptr ||
+           (x.type == c10::kBFloat16 && (has_rows ? x.output_stride : x.strides.back()) == 1);
   };
   const auto absent = [](const Operand& x) { return x.data == nullptr; };
-  return suits(p.input) && suits(p.target) && suits(p.values) && suits(p.input_gradient) &&
-         absent(p.weight) && absent(p.upstream) && absent(p.target_gradient) &&
-         absent(p.weight_gradient) && p.sizes.size() == 2 && !p.labels && p.wants_value &&
-         p.factors.scale != 0;
+  return (!has_rows || (p.outputs > kWidestSharedRow && absent(p.values))) && suits(p.input) &&
+         suits(p.target) && suits(p.values) && suits(p.input_gradient) && absent(p.weight) &&
+         absent(p.upstream) && absent(p.target_gradient) && absent(p.weight_gradient) &&
+         p.sizes.size() == 2 && !p.labels && (has_rows || (p.wants_value && p.factors.scale != 0));
 }
 
 /// One thread's buffers, and its walk over tiles.
@@ -105,7 +105,8 @@ class Worker {
                                  (tiling_.along_outputs || tiling_.run_length() >= kTermsAcross);
     Totals totals;
     if (of_bfloat16_ != nullptr) {
-      const std::int64_t count = (end - first) / kTermsAcross * kTermsAcross;
+      const std::int64_t count =
+          tile_.outputs > 1 ? end - first : (end - first) / kTermsAcross * kTermsAcross;
       totals = run_in_bfloat16({first, count});
       first += count;
     }
@@ -122,16 +123,20 @@ class Worker {
 
  private:
   [[nodiscard]] Totals run_in_bfloat16(TermRange range) const {
-    const auto start = [&](const Operand& x) {
-      return x.data == nullptr ? nullptr : static_cast<T*>(x.data) + range.first / 2;
+    const auto plane = [&](const Operand& x) -> Plane<T> {
+      if (x.data == nullptr) {
+        return {};
+      }
+      void* start = static_cast<std::uint16_t*>(x.data) + range.first * x.strides.back();
+      return {static_cast<T*>(start), x.strides.back()};
     };
-    return of_bfloat16_({.terms = range.count,
-                         .parameters = tile_.parameters,
-                         .scale = tile_.scale,
-                         .input = {start(problem_.input)},
-                         .target = {start(problem_.target)},
-                         .values = start(problem_.values),
-                         .input_gradient = {start(problem_.input_gradient)}});
+    Tile<T> tile = tile_;
+    tile.terms = range.count;
+    tile.input = plane(problem_.input);
+    tile.target = plane(problem_.target);
+    tile.values = plane(problem_.values).data;
+    tile.input_gradient = plane(problem_.input_gradient);
+    return of_bfloat16_(tile);
   }
 
   Totals run_tile(TermRange range) {

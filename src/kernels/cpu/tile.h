@@ -57,9 +57,9 @@ struct LossKernels {
   TileFunction<T> along_outputs;  // sample losses only
   /// Takes `input` as r; writes ψ to `input_gradient` and ω to `values`. Functions of r only.
   TileFunction<T> curves;
-  /// Element losses in float only. It takes a multiple of kTermsAcross terms whose `input`,
-  /// `target`, `values` and `input_gradient` hold pairs of bfloat16, and that have no other
-  /// operand.
+  /// Null for most. It takes a tile whose `input`, `target` and `input_gradient` point to bfloat16,
+  /// and which has no other operand: wide rows, or a multiple of kTermsAcross elements. Those may
+  /// also have `values`.
   TileFunction<T> of_bfloat16 = nullptr;
 };
 

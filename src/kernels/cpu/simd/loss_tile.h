@@ -4,8 +4,9 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "kernels/cpu/simd/bfloat16_row.h"
+#include "kernels/cpu/simd/bfloat16_rows.h"
 #include "kernels/cpu/simd/elementary.h"
+#include "kernels/cpu/simd/norm_rows.h"
 #include "kernels/cpu/simd/rows.h"
 #include "kernels/cpu/simd/vec.h"
 #include "kernels/cpu/tile.h"
@@ -39,8 +40,12 @@ class TileEvaluator {
   /// kPlain promises is_plain(), and a term in every lane.
   template <bool kPlain, class Row>
   void add(const Row& row) {
-    const Number weight = !kPlain && tile_.weight != nullptr ? row.load(tile_.weight) : 1;
-    const Number counted = kPlain ? 1 : row.once_per_term(weight);
+    Number weight = 1;   // NOLINT(misc-const-correctness)
+    Number counted = 1;  // NOLINT(misc-const-correctness)
+    if constexpr (!kPlain) {
+      weight = tile_.weight != nullptr ? row.load(tile_.weight) : 1;
+      counted = row.once_per_term(weight);
+    }
     const auto term = evaluate(row, counted);
     if constexpr (formula::RejectsInputs<Formula>) {
       // The pass that took the value has checked the inputs.
@@ -181,6 +186,19 @@ template <class Formula, class T, class Terms>
 }
 
 template <class Formula, class T>
+[[gnu::flatten]] Totals evaluate_norms(const Tile<T>& shared_tile) {
+  constexpr int kLanes = Bundle<T>::kLanes;
+  const Tile<T> tile = shared_tile;
+  TileEvaluator<Formula, T> evaluator(tile);
+  for (std::int64_t first = 0; first < tile.terms; first += kLanes) {
+    const std::int64_t left = tile.terms - first;
+    evaluator.template add<false>(
+        NormsOfRows<T>(tile, first, left < kLanes ? static_cast<int>(left) : kLanes));
+  }
+  return evaluator.totals();
+}
+
+template <class Formula, class T>
 [[gnu::flatten]] Totals evaluate_curves(const Tile<T>& shared_tile) {
   const Tile<T> tile = shared_tile;
   const auto parameters = bind_vectors<Formula, Vec<T>>(tile.parameters);
@@ -208,14 +226,25 @@ template <class T>
 
 template <class Formula, class T>
 constexpr LossKernels<T> make_loss_kernels() {
+  constexpr bool kOfNorm = Formula::family == formula::Family::squared_norm ||
+                           Formula::family == formula::Family::log_mean;
   LossKernels<T> kernels{evaluate_across_terms<Formula, T>, nullptr, nullptr};
   if constexpr (formula::has_term_per_sample(Formula::family)) {
     kernels.along_outputs = [](const Tile<T>& tile) {
-      return tile.outputs > kWidestSharedRow
-                 ? evaluate_along_outputs<Formula, T, OneTerm<T>>(tile)
-                 : evaluate_along_outputs<Formula, T, TermPerPart<T>>(tile);
+      if (tile.outputs > kWidestSharedRow) {
+        return evaluate_along_outputs<Formula, T, OneTerm<T>>(tile);
+      }
+      if constexpr (kOfNorm) {
+        return evaluate_norms<Formula, T>(tile);
+      } else {
+        return evaluate_along_outputs<Formula, T, TermPerPart<T>>(tile);
+      }
     };
-  } else if constexpr (std::is_same_v<T, float>) {
+  }
+  // The other sample losses spend their time on the formula, not on converting.
+  if constexpr (std::is_same_v<T, float> && kOfNorm) {
+    kernels.of_bfloat16 = evaluate_along_outputs<Formula, T, OneBFloat16Term>;
+  } else if constexpr (std::is_same_v<T, float> && !formula::has_term_per_sample(Formula::family)) {
     kernels.of_bfloat16 = evaluate_bfloat16<Formula>;
   }
   if constexpr (formula::is_function_of_residual(Formula::family)) {
