@@ -73,7 +73,7 @@ bool is_left_to_compiler(const Call& call) {
   }
   // Below this size, the call of an op costs more than its kernel saves. A dynamic size is not
   // looked at, because that would add a guard and so a recompile.
-  constexpr std::int64_t kSmall = 50'000;
+  constexpr std::int64_t kSmall = 30'000;
   return call.loss->compiles_well ||
          call.input.sym_numel().maybe_as_int().value_or(kSmall) < kSmall;
 }

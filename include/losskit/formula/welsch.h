@@ -10,7 +10,6 @@ namespace losskit::formula {
 struct Welsch {
   static constexpr std::string_view name = "welsch";
   static constexpr Family family = Family::residual;
-  static constexpr bool compiles_well = true;
   static constexpr std::array parameters{Parameter{"c", Domain::scale, 2.9846}};
 
   template <class T>
