@@ -18,7 +18,7 @@ endforeach()
 add_library(losskit_emulated OBJECT ${emulated_sources} emulator/emulator.cpp)
 target_include_directories(losskit_emulated PRIVATE .)
 target_link_libraries(losskit_emulated PRIVATE losskit_internal)
-target_compile_options(losskit_emulated PRIVATE -O1 ${LOSSKIT_KERNEL_FLAGS})
+target_compile_options(losskit_emulated PRIVATE -O1 -Wno-psabi ${LOSSKIT_KERNEL_FLAGS})
 
 # Built from the library's objects, so that the tests reach its private parts too.
 add_executable(losskit_tests

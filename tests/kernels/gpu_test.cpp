@@ -3,6 +3,7 @@
 #include "ops/describe_call.h"
 #include "ops/on_gpu.h"
 #include "support/backend.h"
+#include "support/data.h"
 
 namespace losskit::test {
 namespace {
@@ -69,6 +70,17 @@ TEST_P(GpuKernels, TakeNumbersThatAreOnTheHost) {
   const Tensor value = huber_loss(place(0 * r), place(r), doubles(0.5),
                                   {.weight = doubles(2.), .reduction = Reduction::sum});
   EXPECT_TRUE(close(value, 2 * torch::huber_loss(0 * r, r, at::Reduction::Sum, 0.5)));
+}
+
+TEST_P(GpuKernels, TrainAModelThatIsOnTheirDevice) {
+  const Tensor x = place(thyroid().features);
+  for (const char* spec : {"ce", "exp:tau=0.1"}) {
+    const Mlp model = thyroid_model();
+    model.ptr()->to(x.device());
+    fit(model, x, place(thyroid().labels),
+        {.loss = spec, .epochs = 200, .engine = Engine::autograd});
+    EXPECT_LT(error_rate(model->predict(x).cpu(), thyroid().labels), 0.03) << spec;
+  }
 }
 
 /// On a GPU, an assert ends the process's use of it. tests/python/test_cuda.py tries those.
