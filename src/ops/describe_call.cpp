@@ -21,14 +21,16 @@ at::Tensor allocate_terms(const Call& call, at::ScalarType type) {
 }
 
 /// A sum over each row's parts, and then over the rows, is a sum over elements.
-const formula::LossInfo* parts_of(const Call& call) {
+const formula::LossInfo* loss_for_kernel(const Call& call) {
   const bool needs_rows = call.weight.defined() || call.reduction == Reduction::none || call.labels;
-  return needs_rows || call.dim < 0 ? nullptr : call.loss->find(formula::Form::parts);
+  const formula::LossInfo* parts =
+      needs_rows || call.dim < 0 ? nullptr : call.loss->find(formula::Form::parts);
+  return parts != nullptr ? parts : call.loss;
 }
 
 /// The axis that the kernel is to take as the outputs, or -1.
-std::int64_t output_axis(const Call& call) {
-  const std::int64_t own = parts_of(call) != nullptr ? -1 : call.dim;
+std::int64_t output_axis(const Call& call, const Problem& problem) {
+  const std::int64_t own = problem.loss->form == formula::Form::parts ? -1 : call.dim;
   return call.labels ? 1 : own;
 }
 
@@ -77,11 +79,11 @@ Problem elementwise_problem(const at::Tensor& input, at::ScalarType compute_type
 }
 
 Problem describe_inputs(const Call& call) {
-  const std::int64_t dim = output_axis(call);
-  Problem problem{.loss = dim < 0 && call.dim >= 0 ? parts_of(call) : call.loss,
+  Problem problem{.loss = loss_for_kernel(call),
                   .in_double = call.compute_type() == at::kDouble,
                   .labels = call.labels,
                   .parameters = call.values};
+  const std::int64_t dim = output_axis(call, problem);
   for (std::int64_t d = 0; d < call.input.dim(); ++d) {
     if (d == dim) {
       problem.outputs = call.input.size(d);
@@ -108,7 +110,7 @@ Problem describe_inputs(const Call& call) {
 }
 
 void add_results(Problem& problem, const Call& call, const Results& results) {
-  const std::int64_t dim = output_axis(call);
+  const std::int64_t dim = output_axis(call, problem);
   const std::size_t rank = problem.sizes.size();
   if (call.reduction == Reduction::none) {
     problem.values = as_operand(results[kValue], -1, rank);
