@@ -2,6 +2,7 @@
 #
 # Sets losskit_with_cuda and losskit_cuda_libraries.
 include(${CMAKE_CURRENT_LIST_DIR}/CudaArchitectures.cmake)
+include(${CMAKE_CURRENT_LIST_DIR}/CudaVersions.cmake)
 
 # The default becomes AUTO once the kernels have passed tests/run_on_gpu.
 set(losskit_cuda_default OFF)
@@ -35,6 +36,11 @@ elseif(NOT CMAKE_CUDA_COMPILER)
   unset(CMAKE_CUDA_COMPILER CACHE)  # look again next time
 elseif(losskit_cuda_choice STREQUAL "AUTO" AND NOT losskit_gpus)
   set(losskit_lack "no GPU is visible")
+else()
+  losskit_compare_cuda_versions(losskit_lack "${CMAKE_CUDA_COMPILER}" "${losskit_c10_cuda}")
+  if(losskit_lack)
+    unset(CMAKE_CUDA_COMPILER CACHE)
+  endif()
 endif()
 if(losskit_lack AND losskit_cuda_choice STREQUAL "AUTO")
   message(STATUS "losskit: no CUDA kernels, since ${losskit_lack}")

@@ -58,8 +58,17 @@ add_library(losskit_core OBJECT
   ops/autograd.cpp
   ops/barron_likelihood.cpp
   ops/mad_scale.cpp
-  ops/tensor_form.cpp
+  ops/tensor/expr.cpp
+  ops/tensor/graph.cpp
+  ops/tensor/recorded_loss.cpp
+  ops/tensor/shortcuts.cpp
+  ops/tensor/tensor_form.cpp
+  ops/tensor/tensor_row.cpp
+  ops/tensor/torch_losses.cpp
+  ops/tensor/total.cpp
+  ops/tracing.cpp
   ops/call.cpp
+  ops/check_labels.cpp
   ops/classification.cpp
   ops/curves.cpp
   ops/describe_call.cpp

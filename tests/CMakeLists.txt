@@ -62,13 +62,15 @@ target_compile_definitions(losskit_tests PRIVATE LOSSKIT_SOURCE_DIR="${PROJECT_S
 target_compile_options(losskit_tests PRIVATE -O0)  # several times quicker to compile
 target_precompile_headers(losskit_tests PRIVATE <gtest/gtest.h> <torch/torch.h>)
 
-set(on_host --gtest_brief=1 --gtest_filter=-*emulated*:*Emulated*:*cuda)
+set(on_host --gtest_brief=1 --gtest_filter=-*emulated*:*Emulated*:*cuda:*tensor_ops)
 add_test(NAME cpp COMMAND losskit_tests ${on_host})
 add_test(NAME cpp_emulated COMMAND losskit_tests --gtest_brief=1 --gtest_filter=*emulated*:*Emulated*)
+add_test(NAME cpp_tensor_ops COMMAND losskit_tests --gtest_brief=1 --gtest_filter=*tensor_ops)
 add_test(NAME cpp_cuda COMMAND losskit_tests --gtest_brief=1 --gtest_filter=*cuda)
 set_tests_properties(cpp_cuda PROPERTIES SKIP_REGULAR_EXPRESSION "PASSED  . 0 tests")
-add_test(NAME cuda_architectures COMMAND "${CMAKE_COMMAND}" -P
-         "${CMAKE_CURRENT_SOURCE_DIR}/cuda_architectures_test.cmake")
+foreach(name cuda_architectures cuda_versions)
+  add_test(NAME ${name} COMMAND "${CMAKE_COMMAND}" -P "${CMAKE_CURRENT_SOURCE_DIR}/${name}_test.cmake")
+endforeach()
 
 # Again on each narrower instruction set. Forcing one that the processor lacks would crash.
 set(narrower default)

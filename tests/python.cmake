@@ -22,6 +22,9 @@ endforeach()
 add_executable(run_script python/run_script.cpp)
 target_link_libraries(run_script PRIVATE losskit::losskit)
 
+add_library(every_operation SHARED)
+losskit_add_losses(every_operation python/every_operation.h)
+
 add_test(NAME python COMMAND "${losskit_python}" -m pytest -q -p no:cacheprovider tests/python
          WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}")
 set_tests_properties(python PROPERTIES FIXTURES_REQUIRED "demo_model;custom_loss" ENVIRONMENT

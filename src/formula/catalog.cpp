@@ -61,6 +61,9 @@ const LossInfo& LossInfo::origin() const {
 }
 
 const LossInfo* LossInfo::find(Form wanted) const {
+  if (form == wanted) {
+    return this;
+  }
   for (const LossInfo& next : catalog().subspan(index() + 1)) {
     if (!is_origin(*this) || is_origin(next)) {
       break;
@@ -79,7 +82,8 @@ std::optional<std::size_t> LossInfo::scale_parameter() const {
 }
 
 std::string LossInfo::op_name() const {
-  return form == Form::unlisted ? "classification_loss" : name.substr(name.find('.') + 1) + "_loss";
+  return origin().form == Form::unlisted ? "classification_loss"
+                                         : name.substr(name.find('.') + 1) + "_loss";
 }
 
 std::span<const LossInfo> catalog() { return {the_catalog().entries.data(), the_catalog().size}; }
@@ -100,19 +104,19 @@ std::span<const LossInfo> add_to_catalog(std::span<const LossInfo> losses) {
   return added;
 }
 
-const LossInfo& find_loss(std::string_view name, Form form) {
+const LossInfo& find_loss(std::string_view name) {
   for (const LossInfo& loss : catalog()) {
-    if (loss.form == form && loss.name == name) {
+    if (is_origin(loss) && loss.name == name) {
       return loss;
     }
   }
   std::string names;
   for (const LossInfo& loss : catalog()) {
-    if (loss.form == Form::listed) {
-      names.append(", ").append(loss.name);
+    if (is_origin(loss)) {
+      names.append(names.empty() ? "" : ", ").append(loss.name);
     }
   }
-  C10_THROW_ERROR(ValueError, c10::str("unknown loss '", name, "'; the losses are ce", names));
+  C10_THROW_ERROR(ValueError, c10::str("unknown loss '", name, "'; the losses are ", names));
 }
 
 void check_parameter(const LossInfo& loss, const Parameter& parameter, double value) {

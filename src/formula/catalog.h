@@ -31,15 +31,22 @@ struct LossInfo {
   std::string name;  // in specs; a user's loss has "namespace.name"
   Family family;
   std::span<const Parameter> parameters;  // the real ones come first
-  bool compiles_well = false;
   Form form = Form::listed;
   std::string_view op_namespace{};
+
+  // The traits, which losskit/formula/formula.h explains.
+  bool compiles_well = false;
+  bool is_least_squares = false;
+  bool is_cross_entropy = false;
+  bool takes_logits = false;
+  bool weight_has_pole = false;
+  std::optional<TorchLoss> torch_loss{};
   std::string_view requirement{};  // empty unless the loss rejects some inputs
   std::int64_t fewest_outputs = 1;
   std::optional<std::int64_t> most_outputs{};
-
-  /// Null unless the loss is an increasing function of LogExp.
   double (*log_exp_tau)(const Values&) = nullptr;
+  double (*label_exponent)(const Values&) = nullptr;
+
   /// With ρ(r) - ρ(0) as its value, for a single residual. Null unless the loss is a function of r.
   ResidualTerm<double> (*shifted_term)(double r, Values) = nullptr;
 
@@ -52,7 +59,7 @@ struct LossInfo {
   [[nodiscard]] std::size_t index() const;
   /// The loss that this is a form of, or else itself.
   [[nodiscard]] const LossInfo& origin() const;
-  /// Null if the loss has no such form.
+  /// Itself or one of its forms. Null if it has no such form.
   [[nodiscard]] const LossInfo* find(Form wanted) const;
   /// The place of the parameter whose domain is Domain::scale.
   [[nodiscard]] std::optional<std::size_t> scale_parameter() const;
@@ -66,7 +73,7 @@ std::span<const LossInfo> catalog();
 std::span<const LossInfo> add_to_catalog(std::span<const LossInfo> losses);
 
 /// Throws c10::ValueError for an unknown name.
-const LossInfo& find_loss(std::string_view name, Form form = Form::listed);
+const LossInfo& find_loss(std::string_view name);
 
 /// Throws c10::ValueError if the value is outside the parameter's domain.
 void check_parameter(const LossInfo& loss, const Parameter& parameter, double value);

@@ -4,6 +4,7 @@
 #include <tuple>
 
 #include "formula/catalog.h"
+#include "losskit/formula/lane.h"
 
 namespace losskit::formula {
 
@@ -19,7 +20,10 @@ ResidualTerm<double> shifted_term(double r, Values values) {
       values[i] = 1;
     }
   }
-  return evaluate_residual<Formula>(r, bind_doubles<Formula>(values));
+  const auto term = evaluate_residual<Formula>(
+      Lane<double>(r),
+      bind_parameters<Formula>(values, [&](std::size_t i) { return Lane<double>(values[i]); }));
+  return {term.value.value, term.influence.value, term.weight.value};
 }
 
 template <class Formula>
@@ -28,7 +32,14 @@ LossInfo describe() {
   LossInfo info{.name = std::string(Formula::name),
                 .family = Formula::family,
                 .parameters = Formula::parameters,
-                .compiles_well = CompilesWell<Formula>};
+                .compiles_well = requires { requires Formula::compiles_well; },
+                .is_least_squares = requires { requires Formula::is_least_squares; },
+                .is_cross_entropy = requires { requires Formula::is_cross_entropy; },
+                .takes_logits = requires { requires Formula::takes_logits; },
+                .weight_has_pole = requires { requires Formula::weight_has_pole; }};
+  if constexpr (requires { Formula::torch_loss; }) {
+    info.torch_loss = Formula::torch_loss;
+  }
   if constexpr (requires { Formula::form; }) {
     info.form = Formula::form;
   }
@@ -42,6 +53,11 @@ LossInfo describe() {
   if constexpr (requires { Formula::log_exp_tau; }) {
     info.log_exp_tau = [](const Values& values) {
       return std::apply(Formula::log_exp_tau, bind_doubles<Formula>(values));
+    };
+  }
+  if constexpr (requires { Formula::label_exponent; }) {
+    info.label_exponent = [](const Values& values) {
+      return std::apply(Formula::label_exponent, bind_doubles<Formula>(values));
     };
   }
   if constexpr (is_function_of_residual(Formula::family)) {

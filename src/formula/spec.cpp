@@ -59,10 +59,6 @@ std::size_t find_parameter(const LossInfo& loss, std::string_view name, std::str
 
 Spec parse_spec(std::string_view text) {
   auto [name, settings] = split_at(text, ':');
-  if (name == "ce") {
-    TORCH_CHECK_VALUE(settings.empty(), "loss spec '", text, "': ce takes no parameters");
-    return {};
-  }
   const LossInfo& loss = find_loss(name);
 
   std::array<std::optional<double>, kMostParameters> given;
@@ -99,9 +95,6 @@ Spec parse_spec(std::string_view text) {
 }
 
 std::string format_spec(const Spec& spec) {
-  if (spec.loss == nullptr) {
-    return "ce";
-  }
   std::string settings = spec.loss->form == Form::norm ? ",norm=true" : "";
   for (std::size_t i = 0; i < spec.loss->parameters.size(); ++i) {
     const Parameter& parameter = spec.loss->parameters[i];

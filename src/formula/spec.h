@@ -9,7 +9,6 @@
 namespace losskit::formula {
 
 struct Spec {
-  /// Null for "ce", the cross-entropy that fits the output layer.
   const LossInfo* loss = nullptr;
   Values values{};
 };

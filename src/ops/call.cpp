@@ -74,7 +74,9 @@ Call::Settings Call::settings() const {
                     static_cast<double>(result_type),
                     labels ? static_cast<double>(coding.output) : -1,
                     coding.on,
-                    coding.off};
+                    coding.off,
+                    ignored_label ? 1.0 : 0.0,
+                    static_cast<double>(ignored_label.value_or(0))};
   std::ranges::copy(values, settings.end() - values.size());
   return settings;
 }
@@ -85,6 +87,9 @@ void Call::set(const Settings& settings) {
   result_type = static_cast<at::ScalarType>(settings[2]);
   if (settings[3] >= 0) {
     labels = {static_cast<Output>(settings[3]), settings[4], settings[5]};
+  }
+  if (settings[6] != 0) {
+    ignored_label = static_cast<std::int64_t>(settings[7]);
   }
   std::copy(settings.end() - values.size(), settings.end(), values.begin());
 }

@@ -32,9 +32,11 @@ struct Call {
   at::ScalarType result_type = at::kFloat;
   /// If set, `input` holds logits [N, C, ...] and `target` class labels [N, ...].
   std::optional<LabelCoding> labels{};
+  /// Stands in for a `weight` of 0 at this label and 1 at the others. Only tensor ops take it.
+  std::optional<std::int64_t> ignored_label{};
 
   /// All of the above that is not a tensor, but for which loss it is.
-  using Settings = std::array<double, formula::kMostParameters + 6>;
+  using Settings = std::array<double, formula::kMostParameters + 8>;
   [[nodiscard]] Settings settings() const;
   void set(const Settings& settings);
 
@@ -57,12 +59,20 @@ struct Call {
 
 /// The places in Wanted and Results.
 enum Slot : std::uint8_t { kValue, kInputGradient, kTargetGradient, kWeightGradient };
+inline constexpr std::array kSlots{kValue, kInputGradient, kTargetGradient, kWeightGradient};
 
 using Wanted = std::array<bool, 4>;
 inline constexpr Wanted kValueOnly{true, false, false, false};
+inline constexpr Wanted kInputGradientOnly{false, true, false, false};
 
 /// Undefined where not wanted.
 using Results = std::array<at::Tensor, 4>;
+
+/// A value, and what the pass that took it has left for the input's gradient.
+struct Begun {
+  at::Tensor value;
+  std::vector<at::Tensor> kept{};
+};
 
 /// Gives the value of a checked call.
 using Implementation = at::Tensor (*)(const Call&);

@@ -1,17 +1,17 @@
 #include "losskit/classification.h"
 
 #include <ATen/TensorOperators.h>
-#include <ATen/TracerMode.h>
 #include <ATen/ops/where.h>
 #include <torch/library.h>
 
 #include "ops/autograd.h"
 #include "ops/call.h"
-#include "ops/on_gpu.h"
+#include "ops/check_labels.h"
+#include "ops/evaluate_op.h"
 #include "ops/output_layer.h"
-#include "ops/plain_tensor.h"
 #include "ops/registration.h"
-#include "ops/tensor_form.h"
+#include "ops/tensor/tensor_form.h"
+#include "ops/tracing.h"
 
 namespace losskit {
 namespace {
@@ -25,14 +25,23 @@ void check_operands(const at::Tensor& logits, const at::Tensor& labels) {
       logits.is_floating_point() && !labels.is_complex(),
       "classification_loss: logits must be floating point and labels real, but they are ",
       logits.scalar_type(), " and ", labels.scalar_type());
-  c10::SymDimVector expected(logits.sym_sizes().begin(), logits.sym_sizes().end());
-  if (!labels.is_floating_point() && logits.dim() >= 2) {
-    expected.erase(expected.begin() + 1);
+  c10::SymDimVector per_sample(logits.sym_sizes().begin(), logits.sym_sizes().end());
+  if (logits.dim() >= 2) {
+    per_sample.erase(per_sample.begin() + 1);
   }
-  TORCH_CHECK_VALUE(logits.dim() >= 2 && labels.sym_sizes() == c10::SymIntArrayRef(expected),
+  const bool fits =
+      labels.dim() == logits.dim()
+          ? labels.sym_sizes() == logits.sym_sizes()
+          : !labels.is_floating_point() && labels.sym_sizes() == c10::SymIntArrayRef(per_sample);
+  TORCH_CHECK_VALUE(logits.dim() >= 2 && fits,
                     "classification_loss: logits must be [N, C, ...], and labels integers [N, ...] "
                     "or probabilities [N, C, ...], but they are ",
                     logits.sym_sizes(), " and ", labels.scalar_type(), " ", labels.sym_sizes());
+}
+
+/// Either may be undefined, and is then 1.
+at::Tensor product(const at::Tensor& a, const at::Tensor& b) {
+  return a.defined() && b.defined() ? a * b : a.defined() ? a : b;
 }
 
 class Classification {
@@ -46,8 +55,10 @@ class Classification {
         run_(run) {
     check_options(logits);
     const formula::Spec parsed = ops::parse_spec_for(spec, options.output, outputs_);
-    is_softmax_ce_ = parsed.loss == nullptr && options.output == Output::softmax;
-    call_ = ops::call_from_logits(logits, parsed, options.output, options.reduction);
+    is_softmax_ce_ = parsed.loss->is_cross_entropy && options.output == Output::softmax;
+    const bool one_hot = labels.dim() < logits.dim() && options.label_smoothing == 0;
+    call_ = ops::call_from_logits(logits, ops::form_for_logits(parsed, options.output, one_hot),
+                                  options.output, options.reduction);
     ops::check_tensor(call_, logits, "logits");
     ops::check_tensor(call_, labels, "labels");
     if (options.weight.defined()) {
@@ -56,7 +67,10 @@ class Classification {
   }
 
   at::Tensor from_labels() {
-    const at::Tensor counted = counted_labels();
+    if (const std::optional<ops::Call> call = ignoring_by_itself()) {
+      return run_(*call);
+    }
+    const at::Tensor counted = ops::counted_labels(labels_, outputs_, options_.ignore_index);
     const bool any_ignored = counted.defined();
     at::Tensor weight = counted;
     if (options_.weight.defined()) {
@@ -72,34 +86,103 @@ class Classification {
   }
 
   at::Tensor from_probabilities() {
-    at::Tensor probabilities = labels_;
-    at::Tensor weight;
-    if (options_.weight.defined() && !is_softmax_ce_) {
-      weight = outputs_ == 1
-                   ? ((1 - labels_) * options_.weight[0] + labels_ * options_.weight[1]).squeeze(1)
-                   : (labels_ * along_classes(options_.weight)).sum(1);
-    }
+    auto [probabilities, counted] =
+        ops::counted_probabilities(labels_, options_.ignore_index, call_.compute_type());
+    const ColumnsAndRows weights = weigh(probabilities);
     const LabelCoding coding = smoothed(options_.label_smoothing);
     if (coding.off != 0) {
       probabilities =
           coding.off + (coding.on - coding.off) * probabilities.to(call_.compute_type());
     }
-    if (options_.weight.defined() && is_softmax_ce_) {
-      probabilities = probabilities * along_classes(options_.weight);
-    }
-    return run_(ops::with_targets(with_weight(weight, options_.reduction), probabilities));
+    return call_.dim < 0 ? of_elements(probabilities, counted, weights)
+                         : of_samples(probabilities, counted, weights);
   }
 
  private:
-  /// Checks the labels, and marks those that are not ignored. Undefined if that is all of them.
-  [[nodiscard]] at::Tensor counted_labels() const {
-    if (ops::has_gpu_kernels(labels_.device()) && ops::is_plain(labels_) &&
-        !ops::is_transformed(labels_) && !at::tracer::impl::is_dispatch_enabled()) {
-      return ops::count_labels_on_gpu(labels_, classes_, options_.ignore_index);
+  /// Where the class weights go. At most one is defined.
+  struct ColumnsAndRows {
+    at::Tensor columns{};  // [1, C, 1, ...]
+    at::Tensor rows{};     // [N, ...]
+  };
+
+  /// Tensor ops can check and ignore labels in fewer steps than it takes to make a weight of them.
+  [[nodiscard]] std::optional<ops::Call> ignoring_by_itself() const {
+    ops::Call call = call_;
+    call.target = labels_;
+    if (options_.weight.defined() || is_per_element(options_.reduction, {}) ||
+        labels_.scalar_type() != at::kLong || ops::takes_kernels(call) || !ops::is_eager(call)) {
+      return std::nullopt;
     }
-    return ops::check_labels(labels_, outputs_, "classification_loss", options_.ignore_index)
-               ? labels_.to(at::kLong) != options_.ignore_index
-               : at::Tensor();
+    call.labels = smoothed(options_.label_smoothing);
+    call.ignored_label = options_.ignore_index;
+    return call;
+  }
+
+  /// A call with labels has nothing per element to give: neither terms nor a weight's gradient.
+  [[nodiscard]] bool is_per_element(Reduction reduction, const at::Tensor& weight) const {
+    return call_.dim < 0 &&
+           (reduction == Reduction::none || (weight.defined() && weight.requires_grad()));
+  }
+
+  [[nodiscard]] ColumnsAndRows weigh(const at::Tensor& probabilities) const {
+    if (!options_.weight.defined()) {
+      return {};
+    }
+    const at::Tensor weight = options_.weight.to(call_.compute_type());
+    if (outputs_ == 1) {
+      return {.rows = weight[0].lerp(weight[1], probabilities.to(weight.scalar_type())).squeeze(1)};
+    }
+    const bool sums_columns = call_.dim < 0 || call_.loss->form == formula::Form::norm ||
+                              call_.loss->family == formula::Family::squared_norm ||
+                              call_.loss->family == formula::Family::log_mean;
+    if (is_softmax_ce_ || (options_.output != Output::softmax && sums_columns)) {
+      return {.columns = along_classes(weight)};
+    }
+    // The mean weight of a sample's labels, or of all classes if it has none.
+    const at::Tensor mass = probabilities.sum(1, /*keepdim=*/false, weight.scalar_type());
+    const at::Tensor of_labels = (probabilities * along_classes(weight)).sum(1);
+    return {.rows = at::where(mass == 0, weight.mean(), of_labels / at::where(mass == 0, 1, mass))};
+  }
+
+  [[nodiscard]] at::Tensor of_elements(const at::Tensor& targets, const at::Tensor& counted,
+                                       const ColumnsAndRows& weights) const {
+    ops::Call call = with_weight(weights.rows, options_.reduction);
+    call.weight = product(product(call.weight, weights.columns), counted);
+    if (weights.columns.defined() && call.reduction == Reduction::mean) {
+      // As in torch, the mean divides by the number of terms, and not by their weights.
+      call.reduction = Reduction::sum;
+      call.weight = counted.defined() ? call.weight / counted.sum().clamp_min(1)
+                                      : call.weight / call.input.sym_numel().max(1);
+    }
+    return run_(ops::with_targets(call, targets));
+  }
+
+  [[nodiscard]] at::Tensor of_samples(const at::Tensor& targets, at::Tensor counted,
+                                      const ColumnsAndRows& weights) const {
+    ops::Call call = with_weight(
+        product(weights.rows, counted.defined() ? counted.any(1) : counted), options_.reduction);
+    if (call.loss->takes_logits) {
+      return run_(ops::with_targets(call, product(product(targets, counted), weights.columns)));
+    }
+    if (weights.columns.defined()) {
+      counted = product(counted, weights.columns != 0);
+    }
+    if (!counted.defined()) {
+      return run_(ops::with_targets(call, targets));
+    }
+    // An entry that does not count becomes a perfect fit, whatever its logit is.
+    if (options_.output != Output::softmax) {
+      call.input = at::where(counted, call.input, 0);
+    }
+    const double off = call.labels->off;
+    call = ops::with_targets(call, targets);
+    // A column's weight multiplies its squared residual.
+    const at::Tensor root = weights.columns.defined()
+                                ? at::where(weights.columns == 0, 1, weights.columns).sqrt()
+                                : at::Tensor();
+    call.input = product(at::where(counted, call.input, off), root);
+    call.target = product(at::where(counted, call.target, off), root);
+    return run_(call);
   }
 
   void check_options(const at::Tensor& logits) const {
@@ -144,15 +227,9 @@ class Classification {
     ops::Call call = with_weight(weight, reduction);
     call.target = labels_;
     call.labels = smoothed(smoothing);
-    if (const formula::LossInfo* direct = call.loss->find(formula::Form::label);
-        direct != nullptr && smoothing == 0) {
-      call.loss = direct;
-      call.labels->output = Output::linear;
-    }
-    // The fused kernel has nothing per element to give: neither terms nor a weight's gradient.
-    const bool per_element = call.dim < 0 && (reduction == Reduction::none ||
-                                              (weight.defined() && weight.requires_grad()));
-    return run_(per_element ? ops::with_targets(call, ops::coded_targets(call)) : call);
+    return run_(is_per_element(reduction, weight)
+                    ? ops::with_targets(call, ops::coded_targets(call))
+                    : call);
   }
 
   /// As torch: the smoothed part weighs each class by its own weight, and the mean divides by the
@@ -162,6 +239,8 @@ class Classification {
     const bool mean = options_.reduction == Reduction::mean;
     const Reduction reduction = mean ? Reduction::sum : options_.reduction;
     Classification wide = *this;
+    // Widened once, so that the two parts' gradients are added before they are rounded.
+    wide.call_.input = call_.input.to(call_.compute_type());
     wide.call_.result_type = call_.compute_type();
     const at::Tensor spread =
         along_classes(options_.weight / classes_).expand_symint(call_.input.sym_sizes());
@@ -192,7 +271,7 @@ at::Tensor classify(const at::Tensor& logits, const at::Tensor& labels, std::str
     // One logit for each sample, as in binary_cross_entropy_with_logits; or else a single sample.
     const bool is_batch = options.output != Output::softmax && labels.dim() == 1;
     const std::int64_t added = is_batch ? 1 : 0;
-    if (is_batch || labels.dim() == (labels.is_floating_point() ? 1 : 0)) {
+    if (is_batch || labels.dim() == 1 || (labels.dim() == 0 && !labels.is_floating_point())) {
       const bool as_they_are = is_batch && !labels.is_floating_point();
       const at::Tensor value =
           classify(logits.unsqueeze(added), as_they_are ? labels : labels.unsqueeze(added), spec,
@@ -202,8 +281,8 @@ at::Tensor classify(const at::Tensor& logits, const at::Tensor& labels, std::str
   }
   check_operands(logits, labels);
   Classification classification(logits, labels, spec, options, run);
-  return labels.is_floating_point() ? classification.from_probabilities()
-                                    : classification.from_labels();
+  return labels.dim() == logits.dim() ? classification.from_probabilities()
+                                      : classification.from_labels();
 }
 
 template <ops::Implementation kRun>

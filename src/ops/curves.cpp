@@ -1,4 +1,4 @@
-// influence and irls_weight.
+// influence and irls_weight, and what else it takes to draw a loss.
 #include <ATen/TensorSubclassLikeUtils.h>
 #include <c10/core/GradMode.h>
 #include <torch/library.h>
@@ -6,15 +6,16 @@
 #include "losskit/losses.h"
 #include "ops/fused.h"
 #include "ops/registration.h"
-#include "ops/tensor_form.h"
+#include "ops/tensor/tensor_form.h"
+#include "ops/tracing.h"
 
 namespace losskit {
 namespace {
 
 at::Tensor curve(const char* name, ops::Curve which, const at::Tensor& r, std::string_view text) {
   const formula::Spec spec = formula::parse_spec(text);
-  TORCH_CHECK_VALUE(spec.loss != nullptr && formula::is_function_of_residual(spec.loss->family),
-                    name, ": the loss '", text, "' is not a function of the residual alone");
+  TORCH_CHECK_VALUE(formula::is_function_of_residual(spec.loss->family), name, ": the loss '", text,
+                    "' is not a function of the residual alone");
   const at::ScalarType type = r.scalar_type();
   TORCH_CHECK_TYPE(
       type == at::kFloat || type == at::kDouble || type == at::kHalf || type == at::kBFloat16, name,
@@ -24,6 +25,13 @@ at::Tensor curve(const char* name, ops::Curve which, const at::Tensor& r, std::s
                      !ops::is_transformed(r) && !(r.requires_grad() && at::GradMode::is_enabled());
   return fused ? ops::curve_fused(r.resolve_neg(), spec, which)
                : ops::curve_tensor_form(r, spec, which);
+}
+
+/// What a plot needs to know of a loss, given its name.
+std::tuple<bool, bool, std::int64_t> traits(std::string_view name) {
+  const formula::LossInfo& loss = formula::find_loss(name);
+  return {loss.takes_logits || !loss.requirement.empty(), formula::has_term_per_sample(loss.family),
+          loss.fewest_outputs};
 }
 
 }  // namespace
@@ -42,6 +50,8 @@ TORCH_LIBRARY_FRAGMENT(losskit, library) {
   }
   library.def("influence(Tensor r, str spec) -> Tensor", influence);
   library.def("irls_weight(Tensor r, str spec) -> Tensor", irls_weight);
+  library.def("_traits(str name) -> (bool of_probabilities, bool per_sample, int fewest_outputs)",
+              traits);
 }
 
 TORCH_LIBRARY_IMPL(losskit, FuncTorchDynamicLayerFrontMode, library) {

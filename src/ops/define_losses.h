@@ -11,7 +11,7 @@
 #include "losskit/formula/forms.h"
 #include "ops/autograd.h"
 #include "ops/loss_ops.h"
-#include "ops/tensor_formula.h"
+#include "ops/tensor/tensor_formula.h"
 
 namespace losskit::ops {
 

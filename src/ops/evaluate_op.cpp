@@ -3,7 +3,6 @@
 #include <ATen/TracerMode.h>
 #include <ATen/core/LegacyTypeDispatch.h>
 #include <ATen/core/dispatch/Dispatcher.h>
-#include <c10/core/impl/TorchDispatchModeTLS.h>
 #include <torch/csrc/autograd/autograd_not_implemented_fallback.h>
 #include <torch/library.h>
 
@@ -14,7 +13,8 @@
 #include "ops/on_gpu.h"
 #include "ops/plain_tensor.h"
 #include "ops/registration.h"
-#include "ops/tensor_form.h"
+#include "ops/tensor/tensor_form.h"
+#include "ops/tracing.h"
 
 namespace losskit::ops {
 namespace {
@@ -28,13 +28,14 @@ std::vector<at::Tensor> kernel(std::string_view loss, std::int64_t form, const a
                                const at::Tensor& target, const OptionalTensor& weight,
                                const OptionalTensor& upstream, at::TensorList tensor_parameters,
                                at::ArrayRef<double> numbers, Wanted wanted) {
-  Call call{.loss = &formula::find_loss(loss, static_cast<formula::Form>(form)),
+  Call call{.loss = formula::find_loss(loss).find(static_cast<formula::Form>(form)),
             .input = input,
             .target = target,
             .weight = weight.value_or(at::Tensor()),
             .tensor_parameters = tensor_parameters.vec()};
   Call::Settings settings;
-  TORCH_CHECK(numbers.size() == settings.size(), "this graph was compiled with another losskit");
+  TORCH_CHECK(call.loss != nullptr && numbers.size() == settings.size(),
+              "this graph was compiled with another losskit");
   std::ranges::copy(numbers, settings.begin());
   call.set(settings);
   std::vector<at::Tensor> defined;
@@ -54,38 +55,39 @@ Results on_any_device(const Call& call, const at::Tensor& upstream, const Wanted
   if (suits_gpu_kernels(call)) {
     return evaluate_on_gpu(call, upstream, wanted);
   }
-  return call.input.is_cpu() ? evaluate_fused(call, upstream, wanted)
-                             : evaluate_with_tensor_ops(call, upstream, wanted);
+  return call.input.is_cpu()
+             ? evaluate_fused(call, upstream, wanted, allocate_results(call, wanted))
+             : evaluate_with_tensor_ops(call, upstream, wanted);
 }
 
 OptionalTensor if_defined(const at::Tensor& tensor) {
   return tensor.defined() ? OptionalTensor(tensor) : std::nullopt;
 }
 
-}  // namespace
-
-bool is_left_to_compiler(const Call& call) {
-  using c10::impl::TorchDispatchModeTLS;
-  const bool compiling =
-      TorchDispatchModeTLS::get_mode(c10::impl::TorchDispatchModeKey::FUNCTIONAL).has_value();
-  if (!compiling || !call.input.is_cpu()) {
-    return compiling;
-  }
+/// Whether a compiler would lose by fusing the call's tensor ops with their neighbours.
+bool beats_compiler(const Call& call) {
   // Below this size, the call of an op costs more than its kernel saves. A dynamic size is not
   // looked at, because that would add a guard and so a recompile.
   constexpr std::int64_t kSmall = 30'000;
-  return call.loss->compiles_well ||
-         call.input.sym_numel().maybe_as_int().value_or(kSmall) < kSmall;
+  return call.input.is_cpu() && !call.loss->compiles_well &&
+         call.input.sym_numel().maybe_as_int().value_or(kSmall) >= kSmall;
 }
 
-bool has_kernels(const Call& call) { return call.input.is_cpu() || suits_gpu_kernels(call); }
+}  // namespace
+
+bool takes_kernels(const Call& call) {
+  const bool exist = call.input.is_cpu() ? !without_cpu_kernels.load(std::memory_order_relaxed)
+                                         : call.input.is_meta() || suits_gpu_kernels(call);
+  return exist && !call.ignored_label && !call.any_tensor(is_subclass) &&
+         (!is_traced() || (beats_compiler(call) && !is_exporting()));
+}
 
 Results evaluate(const Call& call, const at::Tensor& upstream, const Wanted& wanted) {
   static const auto op = c10::Dispatcher::singleton()
                              .findSchemaOrThrow("losskit::_evaluate", "")
                              .typed<decltype(kernel<shapes_only>)>();
   const at::AutoDispatchBelowADInplaceOrView below_autograd;
-  if (!(call.input.is_meta() || has_kernels(call)) || is_left_to_compiler(call)) {
+  if (!takes_kernels(call)) {
     return evaluate_with_tensor_ops(call, upstream, wanted);
   }
   const auto needs_dispatch = [](const at::Tensor& x) {

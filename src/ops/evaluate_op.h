@@ -2,16 +2,18 @@
 // sees them and the dispatcher picks the device's kernel.
 #pragma once
 
+#include <atomic>
+
 #include "ops/call.h"
 
 namespace losskit::ops {
 
-/// Whether the call is being compiled, and will be faster as tensor ops that the compiler can fuse
-/// with their neighbours.
-bool is_left_to_compiler(const Call& call);
+/// While the tests set this, the CPU stands for a device that has no kernels.
+inline std::atomic<bool> without_cpu_kernels = false;
 
-/// Whether fused kernels take the call on its device.
-bool has_kernels(const Call& call);
+/// Whether the call goes to fused kernels, and not to tensor ops. The meta device has one that
+/// gives the shapes.
+bool takes_kernels(const Call& call);
 
 /// As evaluate_fused, on any device. It records nothing for autograd.
 Results evaluate(const Call& call, const at::Tensor& upstream, const Wanted& wanted);

@@ -46,8 +46,8 @@ double pool_log_mean(Problem& problem) {
 
 }  // namespace
 
-Results evaluate_fused(const Call& call, const at::Tensor& upstream, const Wanted& wanted) {
-  Results results = allocate_results(call, wanted);
+Results evaluate_fused(const Call& call, const at::Tensor& upstream, const Wanted& wanted,
+                       Results results) {
   Problem problem = describe_inputs(call);
   if (is_weighted_mean(call)) {
     const Problem weights = elementwise_problem(call.weight, call.compute_type());

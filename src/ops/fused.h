@@ -6,8 +6,10 @@
 
 namespace losskit::ops {
 
-/// An undefined `upstream`, the gradient that arrives at the value, stands for ones.
-Results evaluate_fused(const Call& call, const at::Tensor& upstream, const Wanted& wanted);
+/// An undefined `upstream`, the gradient that arrives at the value, stands for ones. It
+/// writes to `results`, which are as allocate_results makes them.
+Results evaluate_fused(const Call& call, const at::Tensor& upstream, const Wanted& wanted,
+                       Results results);
 
 enum class Curve : std::uint8_t { influence, weight };
 

@@ -16,6 +16,7 @@ namespace losskit::ops {
 namespace {
 
 constexpr std::size_t kLargeBytes = std::size_t{1} << 20;
+constexpr std::size_t kMostSpareBytes = std::size_t{128} << 20;
 
 struct Block {
   c10::DataPtr memory;
@@ -24,27 +25,27 @@ struct Block {
   [[nodiscard]] bool fits(std::size_t wanted) const { return wanted <= size && size <= 2 * wanted; }
 
   /// For the pages that lie wholly within the block.
-  void advise(int advice) const {
+  void ask_for_huge_pages() const {
+#ifdef MADV_HUGEPAGE
     static const auto page = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
     void* start = memory.get();
     std::size_t left = size;
     if (std::align(page, page, start, left) != nullptr) {
-      madvise(start, left / page * page, advice);
+      madvise(start, left / page * page, MADV_HUGEPAGE);
     }
+#endif
   }
 };
 
-/// Keeps the last two freed blocks, which is what the terms and their gradient need. The system may
-/// still take a huge one's pages if it runs short.
+/// Keeps the last two freed blocks, which is what the terms and their gradient need, as far as they
+/// fit kMostSpareBytes. It takes no lock, since the process may fork at any time.
 class RecyclingAllocator final : public c10::Allocator {
  public:
   c10::DataPtr allocate(std::size_t size) override {
     std::unique_ptr<Block> block = take_spare(size);
     if (!block) {
       block = std::make_unique<Block>(Block{c10::GetCPUAllocator()->allocate(size), size});
-#ifdef MADV_HUGEPAGE
-      block->advise(MADV_HUGEPAGE);
-#endif
+      block->ask_for_huge_pages();
     }
     void* data = block->memory.get();
     return {data, block.release(), recycle, at::kCPU};
@@ -69,13 +70,13 @@ class RecyclingAllocator final : public c10::Allocator {
   static void newer_from_older() { delete newer.exchange(older.exchange(nullptr)); }
 
   static void recycle(void* context) {
-    // Offering pages doubles the time of the next pass over them.
-    constexpr std::size_t kWorthOffering = std::size_t{256} << 20;
-    auto* block = static_cast<Block*>(context);
-    if (block->size >= kWorthOffering) {
-      block->advise(MADV_FREE);
+    std::unique_ptr<Block> block(static_cast<Block*>(context));
+    if (block->size > kMostSpareBytes) {
+      return;
     }
-    delete older.exchange(newer.exchange(block));
+    const std::size_t room = kMostSpareBytes - block->size;
+    std::unique_ptr<Block> previous(newer.exchange(block.release()));
+    delete older.exchange(previous && previous->size <= room ? previous.release() : nullptr);
   }
 
   static inline std::atomic<Block*> newer = nullptr;

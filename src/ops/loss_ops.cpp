@@ -1,6 +1,7 @@
 #include "ops/loss_ops.h"
 
 #include <ATen/TensorOperators.h>
+#include <ATen/TracerMode.h>
 #include <ATen/core/dispatch/Dispatcher.h>
 #include <ATen/ops/scalar_tensor.h>
 #include <torch/library.h>
@@ -16,7 +17,8 @@
 #include "ops/describe_call.h"
 #include "ops/plain_tensor.h"
 #include "ops/registration.h"
-#include "ops/tensor_form.h"
+#include "ops/tensor/tensor_form.h"
+#include "ops/tracing.h"
 
 namespace losskit::ops {
 namespace {
@@ -109,6 +111,22 @@ void scale_to_residuals(Call& call) {
   parameter = (parameter * scale.nan_to_num(1)).clamp(1.01e-18, 0.99e18);
 }
 
+/// Parameters that the host can read, and that need no gradient, are quicker as numbers.
+void read_plain_parameters(Call& call) {
+  const auto is_number = [](const at::Tensor& x) {
+    return is_plain_cpu(x) && !x.requires_grad() && !is_transformed(x);
+  };
+  if (call.tensor_parameters.empty() || !std::ranges::all_of(call.tensor_parameters, is_number) ||
+      at::tracer::impl::is_dispatch_enabled()) {
+    return;
+  }
+  for (std::size_t i = 0; i < call.tensor_parameters.size(); ++i) {
+    call.values[i] = first_element(call.tensor_parameters[i]);
+    formula::check_parameter(*call.loss, call.loss->parameters[i], call.values[i]);
+  }
+  call.tensor_parameters.clear();
+}
+
 Call read_call(const LossInfo& loss, const c10::IValue* argument) {
   Call call{.loss = &loss, .input = argument[0].toTensor(), .target = argument[1].toTensor()};
   argument += 2;
@@ -131,6 +149,7 @@ Call read_call(const LossInfo& loss, const c10::IValue* argument) {
   if (auto_scale) {
     scale_to_residuals(call);
   }
+  read_plain_parameters(call);
   return call;
 }
 
@@ -224,8 +243,9 @@ at::Tensor call_op(const LossInfo& loss, const at::Tensor& input, const at::Tens
 
 at::Tensor call_spec(const formula::Spec& spec, const at::Tensor& input, const at::Tensor& target,
                      LossOptions options) {
-  TORCH_CHECK_VALUE(spec.loss != nullptr,
-                    "the loss 'ce' depends on the output layer; use classification_loss or fit");
+  TORCH_CHECK_VALUE(spec.loss->origin().form == formula::Form::listed, "the loss '",
+                    spec.loss->name,
+                    "' depends on the output layer; use classification_loss or fit");
   c10::SmallVector<Real, formula::kMostParameters> parameters;
   for (std::size_t i = 0; i < spec.loss->parameters.size(); ++i) {
     if (is_flag(spec.loss->parameters[i])) {

@@ -13,7 +13,7 @@
 #include "losskit/losses.h"
 #include "ops/call.h"
 #include "ops/registration.h"
-#include "ops/tensor_form.h"
+#include "ops/tracing.h"
 
 namespace losskit {
 namespace {
@@ -72,7 +72,8 @@ at::Tensor mad_scale(const at::Tensor& r, const at::Tensor& weight, bool center)
     counted = weight.detach() != 0;
   }
   const at::Tensor wide = r.detach().to(c10::promoteTypes(r.scalar_type(), at::kFloat));
-  if (!r.is_cpu() || ops::is_transformed(wide) || ops::is_transformed(weight)) {
+  if (!r.is_cpu() || ops::is_transformed(wide) || ops::is_transformed(weight) ||
+      ops::is_subclass(wide) || ops::is_exporting()) {
     return with_tensor_ops(wide, counted, center);
   }
   static const auto op = c10::Dispatcher::singleton()

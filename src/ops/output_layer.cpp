@@ -1,33 +1,36 @@
 #include "ops/output_layer.h"
 
 #include <ATen/TensorOperators.h>
-#include <ATen/ops/_assert_async.h>
 #include <ATen/ops/arange.h>
 #include <ATen/ops/scalar_tensor.h>
 #include <ATen/ops/where.h>
 
-#include <algorithm>
-#include <span>
-
 #include "formula/names.h"
-#include "losskit/formula/from_logits.h"
+#include "losskit/formula/cross_entropy.h"
 #include "ops/autograd.h"
-#include "ops/plain_tensor.h"
-#include "ops/tensor_form.h"
+#include "ops/tracing.h"
 
 namespace losskit::ops {
 namespace {
+
+using formula::Form;
 
 at::Tensor is_labels_class(const at::Tensor& labels, std::int64_t outputs) {
   // A single output stands for class 1.
   const std::int64_t end = count_classes(outputs);
   c10::DimVector shape(labels.dim(), 1);
   shape[0] = outputs;
-  return labels.unsqueeze(1) ==
-         at::arange(end - outputs, end, labels.options().dtype(at::kLong)).view(shape);
+  return labels.unsqueeze(1) == count_from(end - outputs, outputs, labels, at::kLong).view(shape);
 }
 
 }  // namespace
+
+at::Tensor count_from(std::int64_t first, const c10::SymInt& count, const at::Tensor& like,
+                      at::ScalarType type) {
+  const at::TensorOptions options = like.options().dtype(type);
+  return is_subclass(like) ? like.new_ones_symint(count, options).cumsum(0).add(first - 1)
+                           : at::arange(first, count + first, options);
+}
 
 at::Tensor activate(const at::Tensor& logits, Output output) {
   switch (output) {
@@ -47,56 +50,6 @@ at::Tensor favoured_class(const at::Tensor& logits) {
   return logits.size(1) == 1 ? (logits.squeeze(1) > 0).to(at::kLong) : logits.argmax(1);
 }
 
-at::Tensor pull_back(const at::Tensor& activations, const at::Tensor& gradient, Output output) {
-  const at::Tensor& y = activations;
-  // A zero gradient masks a NaN activation.
-  const auto times = [](const at::Tensor& g, const at::Tensor& x) {
-    return g * at::where((g == 0) & x.isnan(), 0, x);
-  };
-  switch (output) {
-    case Output::softmax:
-      return times(gradient - times(gradient, y).sum(1, /*keepdim=*/true), y);
-    case Output::sigmoid:
-      return times(gradient, y * (1 - y));
-    case Output::tanh:
-      return times(gradient, (1 + y) * (1 - y));
-    case Output::linear:
-      break;
-  }
-  return gradient;
-}
-
-bool check_labels(const at::Tensor& labels, std::int64_t outputs, std::string_view caller,
-                  std::optional<std::int64_t> ignored) {
-  const std::int64_t classes = count_classes(outputs);
-  const at::Tensor wide = labels.scalar_type() == at::kLong ? labels : labels.to(at::kLong);
-  if (!is_plain_cpu(labels) || is_transformed(labels)) {
-    // vmap has no rule for asserting.
-    if (!is_transformed(labels)) {
-      const at::Tensor within = (wide >= 0) & (wide < classes);
-      at::_assert_async((ignored ? within | (wide == *ignored) : within).all(),
-                        c10::str(caller, ": a label is out of range"));
-    }
-    return ignored.has_value();
-  }
-  const c10::MaybeOwned<at::Tensor> dense = wide.expect_contiguous();
-  const std::span all(dense->const_data_ptr<std::int64_t>(), dense->numel());
-  // The sign bits gather in a loop that vectorises on any processor.
-  std::uint64_t signs = 0;
-  for (const std::uint64_t label : all) {
-    signs |= label | (classes - 1 - label);
-  }
-  if (static_cast<std::int64_t>(signs) >= 0) {
-    return ignored >= 0 && ignored < classes;
-  }
-  const auto wrong = std::ranges::find_if(
-      all, [&](std::int64_t label) { return (label < 0 || label >= classes) && label != ignored; });
-  TORCH_CHECK_VALUE(wrong == all.end(), caller, ": the label in row ",
-                    (wrong - all.begin()) / (std::ssize(all) / labels.size(0)), " is ", *wrong,
-                    ", but with ", outputs, " output(s) labels must be from 0 to ", classes - 1);
-  return true;
-}
-
 at::Tensor code_labels(const at::Tensor& labels, std::int64_t outputs, Output output,
                        at::ScalarType type) {
   const at::Tensor coded = is_labels_class(labels, outputs).to(type);
@@ -108,32 +61,31 @@ formula::Spec parse_spec_for(std::string_view text, Output output, std::int64_t 
   TORCH_CHECK_VALUE(output != Output::softmax || outputs >= 2,
                     "a softmax needs an output per class, but there is only one; use a sigmoid or "
                     "tanh output for two classes");
-  const std::string_view name = spec.loss == nullptr ? "ce" : std::string_view(spec.loss->name);
-  const bool categorical = name == "categorical_cross_entropy";
-  const bool binary = name == "binary_cross_entropy";
-  if (name != "ce" && !categorical && !binary) {
-    TORCH_CHECK_VALUE(output == Output::softmax || spec.loss->find(formula::Form::label) == nullptr,
-                      "the loss '", text,
-                      "' takes class probabilities, and so needs a softmax output");
-    TORCH_CHECK_VALUE(outputs >= spec.loss->fewest_outputs, "the loss '", text, "' needs ",
-                      spec.loss->fewest_outputs, " or more outputs, but there is ", outputs);
+  const formula::LossInfo& loss = *spec.loss;
+  if (!loss.is_cross_entropy) {
+    TORCH_CHECK_VALUE(output == Output::softmax || loss.find(Form::label) == nullptr, "the loss '",
+                      text, "' takes class probabilities, and so needs a softmax output");
+    TORCH_CHECK_VALUE(outputs >= loss.fewest_outputs, "the loss '", text, "' needs ",
+                      loss.fewest_outputs, " or more outputs, but there is ", outputs);
     return spec;
   }
   TORCH_CHECK_VALUE(output != Output::linear, "the loss '", text,
                     "' is for classes, but a linear output is for regression");
-  TORCH_CHECK_VALUE(output == Output::softmax ? !binary : !categorical, "the loss '", text,
-                    "' does not suit a ", name_of(output), " output; 'ce' picks the one that does");
-  return {};
+  TORCH_CHECK_VALUE(
+      loss.takes_logits || formula::has_term_per_sample(loss.family) == (output == Output::softmax),
+      "the loss '", text, "' does not suit a ", name_of(output),
+      " output; 'ce' picks the one that does");
+  static const formula::LossInfo& of_logits = formula::find_loss(formula::CrossEntropy::name);
+  return {&of_logits};
 }
 
-formula::Spec cross_entropy_of_logits(Output output) {
-  using formula::Form;
-  static const auto& of_softmax =
-      formula::find_loss(formula::SoftmaxCrossEntropy::name, Form::unlisted);
-  static const auto& logistic =
-      formula::find_loss(formula::LogisticCrossEntropy::name, Form::unlisted);
-  return {output == Output::softmax ? &of_softmax : &logistic,
-          {output == Output::tanh ? 2.0 : 1.0}};
+formula::Spec form_for_logits(const formula::Spec& spec, Output output, bool one_hot) {
+  if (const auto* logistic = spec.loss->find(Form::logistic);
+      logistic != nullptr && output != Output::softmax) {
+    return {logistic, {output == Output::tanh ? 2.0 : 1.0}};
+  }
+  const formula::LossInfo* direct = spec.loss->find(one_hot ? Form::label : Form::logits);
+  return direct != nullptr ? formula::Spec{direct, spec.values} : spec;
 }
 
 Call call_from_logits(const at::Tensor& logits, const formula::Spec& spec, Output output,
@@ -143,13 +95,9 @@ Call call_from_logits(const at::Tensor& logits, const formula::Spec& spec, Outpu
             .values = spec.values,
             .reduction = reduction,
             .result_type = widened_by_autocast(logits.scalar_type(), logits.device().type()),
-            .labels = LabelCoding{output, 1, output == Output::tanh ? -1.0 : 0.0}};
-  if (spec.loss == nullptr) {
-    const formula::Spec of_logits = cross_entropy_of_logits(output);
-    call.loss = of_logits.loss;
-    call.values = of_logits.values;
-    call.labels = LabelCoding{};
-  }
+            .labels = spec.loss->takes_logits
+                          ? LabelCoding{}
+                          : LabelCoding{output, 1, output == Output::tanh ? -1.0 : 0.0}};
   TORCH_CHECK_VALUE(call.loss->family != formula::Family::log_mean || reduction == Reduction::mean,
                     call.loss->op_name(), " is one value for the batch, and so takes no reduction");
   call.dim = formula::has_term_per_sample(call.loss->family) ? 1 : -1;
@@ -185,7 +133,7 @@ at::Tensor loss_of_logits(const at::Tensor& logits, const at::Tensor& targets,
                           const formula::Spec& spec, Output output, const at::Tensor& weight) {
   Call call = call_from_logits(logits, spec, output, Reduction::mean);
   call.weight = weight;
-  const bool recodes = spec.loss == nullptr && output == Output::tanh;
+  const bool recodes = spec.loss->takes_logits && output == Output::tanh;
   return differentiable_loss(with_targets(call, recodes ? (targets + 1) / 2 : targets));
 }
 

@@ -4,7 +4,6 @@
 #include <ATen/core/Tensor.h>
 
 #include <cstdint>
-#include <optional>
 #include <string_view>
 
 #include "formula/spec.h"
@@ -17,18 +16,14 @@ namespace losskit::ops {
 /// How many classes the outputs tell apart.
 constexpr std::int64_t count_classes(std::int64_t outputs) { return outputs == 1 ? 2 : outputs; }
 
-at::Tensor activate(const at::Tensor& logits, Output output);
+/// An arange that can meet `like`: on its device and, for a subclass such as DTensor, of its kind.
+at::Tensor count_from(std::int64_t first, const c10::SymInt& count, const at::Tensor& like,
+                      at::ScalarType type);
 
-/// From the gradient in the activations to that in the logits.
-at::Tensor pull_back(const at::Tensor& activations, const at::Tensor& gradient, Output output);
+at::Tensor activate(const at::Tensor& logits, Output output);
 
 /// The class that logits [N, outputs] favour.
 at::Tensor favoured_class(const at::Tensor& logits);
-
-/// Throws c10::ValueError, naming the first row whose label the outputs cannot express. Returns
-/// whether any label is the ignored one, or may be.
-bool check_labels(const at::Tensor& labels, std::int64_t outputs, std::string_view caller,
-                  std::optional<std::int64_t> ignored = {});
 
 /// The targets [N, outputs] for class indices [N].
 at::Tensor code_labels(const at::Tensor& labels, std::int64_t outputs, Output output,
@@ -38,10 +33,11 @@ at::Tensor code_labels(const at::Tensor& labels, std::int64_t outputs, Output ou
 /// as "ce", which works on the logits.
 formula::Spec parse_spec_for(std::string_view text, Output output, std::int64_t outputs);
 
-/// "ce" as a loss of the logits. Its targets are 0 and 1, also for tanh.
-formula::Spec cross_entropy_of_logits(Output output);
+/// The form of such a spec that takes the logits themselves, if it has one; the targets of that are
+/// 0 and 1, also for tanh. `one_hot` promises that each target row is one label.
+formula::Spec form_for_logits(const formula::Spec& spec, Output output, bool one_hot);
 
-/// A call with `labels` set and no target yet. `spec` comes from parse_spec_for.
+/// A call with `labels` set and no target yet. `spec` comes from form_for_logits.
 Call call_from_logits(const at::Tensor& logits, const formula::Spec& spec, Output output,
                       Reduction reduction);
 

@@ -24,7 +24,7 @@ bool Split::draw(NetworkId id) {
   const Candidate& candidate = plan_.candidates[id.candidate];
   const auto scales_robustly = [&](const Candidate& each) {
     return each.architecture.output == Output::linear && plan_.options.auto_scale &&
-           !each.loss.is_least_squares();
+           !each.loss.asked.loss->is_least_squares;
   };
   const bool same_repeat = drawn_ && drawn_->repeat == id.repeat;
   if (same_repeat && drawn_->fold == id.fold &&

@@ -21,14 +21,23 @@ class HostDescent {
  public:
   HostDescent(const Plan& plan, NetworkId id, Network& network, std::span<EpochRecord> records,
               const std::function<bool()>& keep_going)
-      : keep_going(keep_going),
+      : keep_going_(keep_going),
         plan_(plan),
         id_(id),
         loss_(plan.candidates[id.candidate].loss),
         network_(network),
         records_(records) {}
 
-  Outcome train() { return train_network(*this, plan_.schedule(id_.candidate)); }
+  Outcome train() {
+    const Schedule schedule = plan_.schedule(id_.candidate);
+    Training training;
+    training.start(*this, schedule);
+    Outcome outcome = Outcome::unfinished;
+    while (outcome == Outcome::unfinished && keep_going_()) {
+      outcome = training.advance(*this, schedule, schedule.epochs_per_check);
+    }
+    return outcome;
+  }
 
   void restart(const formula::Values& values) {
     network_.set_loss({loss_.descended.loss, values});
@@ -61,9 +70,8 @@ class HostDescent {
 
   void record(std::int64_t index, const EpochRecord& record) { records_[index] = record; }
 
-  const std::function<bool()>& keep_going;
-
  private:
+  const std::function<bool()>& keep_going_;
   const Plan& plan_;
   NetworkId id_;
   const train::TrainingLoss& loss_;

@@ -23,7 +23,7 @@ struct Schedule {
   formula::Values values;  // of the loss that is descended
   bool narrows_tau;        // which is then the first of them
   train::ScaleSchedule scale;
-  std::int64_t epochs_per_check;  // of whether to keep going
+  std::int64_t epochs_per_check;  // of whether to keep going, on the host
 };
 
 /// A Descent has a network, its optimiser and its rows:
@@ -33,45 +33,57 @@ struct Schedule {
 ///   step()            trains for an epoch, and returns whether the network has changed
 ///   measure()         the EpochRecord, after `restart` or a step that has changed the network
 ///   deviation()       the usable deviation of the training rows' residuals
-///   keep_going()      false to cancel
 ///   record(i, record) keeps that of the epoch at index i
-template <class Descent>
-LOSSKIT_HOST_DEVICE Outcome train_network(Descent& descent, const Schedule& schedule) {
-  descent.restart(schedule.values);
-  const double initial_loss = descent.value();
-  const double tau = schedule.values[0];
-  const auto narrowing = schedule.narrows_tau ? train::Narrowing(tau, initial_loss, schedule.epochs)
-                                              : train::Narrowing(tau);
-  if (narrowing.end() > 0) {
-    descent.restart({narrowing.tau_at(0)});
+///
+/// A Training can stop between any two epochs, and be copied and carried on later.
+class Training {
+ public:
+  template <class Descent>
+  LOSSKIT_HOST_DEVICE void start(Descent& descent, const Schedule& schedule) {
+    descent.restart(schedule.values);
+    initial_loss_ = descent.value();
+    const double tau = schedule.values[0];
+    narrowing_ = schedule.narrows_tau ? train::Narrowing(tau, initial_loss_, schedule.epochs)
+                                      : train::Narrowing(tau);
+    if (narrowing_.end() > 0) {
+      descent.restart({narrowing_.tau_at(0)});
+    }
+    record_ = descent.measure();
   }
 
-  EpochRecord record = descent.measure();
-  bool finite = true;
-  for (std::int64_t done = 0, next_check = 0; done < schedule.epochs; ++done) {
-    if (done == next_check) {
-      if (!descent.keep_going()) {
+  /// Trains for up to this many more epochs.
+  template <class Descent>
+  LOSSKIT_HOST_DEVICE Outcome advance(Descent& descent, const Schedule& schedule,
+                                      std::int64_t epochs) {
+    for (const std::int64_t end = done_ + epochs; done_ < schedule.epochs; ++done_) {
+      if (done_ == end) {
         return Outcome::unfinished;
       }
-      next_check += schedule.epochs_per_check;
+      if (done_ < narrowing_.end() && narrowing_.tau_at(done_ + 1) != narrowing_.tau_at(done_)) {
+        descent.refresh({narrowing_.tau_at(done_ + 1)});
+      }
+      if (schedule.scale.is_due(done_)) {
+        descent.refresh(schedule.scale.values_after(done_, schedule.values, descent.deviation()));
+      }
+      if (descent.step()) {
+        record_ = descent.measure();
+      }
+      descent.record(done_, record_);
+      finite_ = finite_ && std::isfinite(record_.validation_error + record_.test_error);
     }
-    if (done < narrowing.end() && narrowing.tau_at(done + 1) != narrowing.tau_at(done)) {
-      descent.refresh({narrowing.tau_at(done + 1)});
+    if (schedule.scale.follows) {
+      descent.refresh(schedule.values);  // to compare like with like
     }
-    if (schedule.scale.is_due(done)) {
-      descent.refresh(schedule.scale.values_after(done, schedule.values, descent.deviation()));
-    }
-    if (descent.step()) {
-      record = descent.measure();
-    }
-    descent.record(done, record);
-    finite = finite && std::isfinite(record.validation_error + record.test_error);
+    const bool descended = descent.value() < initial_loss_ || initial_loss_ == 0;
+    return finite_ && descended ? Outcome::trained : Outcome::failed;
   }
-  if (schedule.scale.follows) {
-    descent.refresh(schedule.values);  // to compare like with like
-  }
-  const bool descended = descent.value() < initial_loss || initial_loss == 0;
-  return finite && descended ? Outcome::trained : Outcome::failed;
-}
+
+ private:
+  double initial_loss_ = 0;
+  train::Narrowing narrowing_{0};
+  EpochRecord record_{};
+  std::int64_t done_ = 0;
+  bool finite_ = true;
+};
 
 }  // namespace losskit::studies

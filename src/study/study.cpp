@@ -108,8 +108,7 @@ StudyEngine choose_engine(const Plan& plan, const studies::Candidate& candidate)
   if (!studies::fits_on_chip(plan, candidate)) {
     return StudyEngine::autograd;
   }
-  const formula::LossInfo* loss = candidate.loss.descended.loss;
-  const bool is_own = loss == nullptr || loss->op_namespace == formula::kOwnNamespace;
+  const bool is_own = candidate.loss.descended.loss->op_namespace == formula::kOwnNamespace;
   return is_own && plan.options.optimizer == Optimizer::adaptive ? StudyEngine::resident
                                                                  : StudyEngine::fused;
 }

@@ -1,6 +1,7 @@
 #include "train/data.h"
 
 #include "model/checks.h"
+#include "ops/check_labels.h"
 #include "ops/output_layer.h"
 
 namespace losskit::train {

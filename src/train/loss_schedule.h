@@ -46,7 +46,7 @@ class LossSchedule {
   Score validate() {
     formula::Spec fixed = task_.loss.descended;
     if (scale_.follows) {
-      fixed = {&formula::find_loss(formula::L1::name, fixed.loss->form)};
+      fixed = {formula::find_loss(formula::L1::name).find(fixed.loss->form)};
     }
     learner_.set_loss(fixed);
     const Score score = learner_.validate();

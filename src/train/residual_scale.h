@@ -17,7 +17,7 @@ inline double residual_deviation(std::span<float> residuals) {
 
 /// The spec with its scale, if it has one, multiplied by `factor`.
 inline formula::Spec rescaled(formula::Spec spec, double factor) {
-  if (const auto place = spec.loss != nullptr ? spec.loss->scale_parameter() : std::nullopt) {
+  if (const auto place = spec.loss->scale_parameter()) {
     spec.values[*place] = rescaled(spec.values[*place], factor);
   }
   return spec;
@@ -37,7 +37,7 @@ inline bool redescends(const formula::Spec& spec) {
 /// redescends has local minima far from the data, so it starts wide and narrows.
 inline ScaleSchedule schedule_scale(const formula::Spec& spec, bool follows, bool narrows,
                                     std::int64_t epochs) {
-  const auto place = spec.loss != nullptr ? spec.loss->scale_parameter() : std::nullopt;
+  const auto place = spec.loss->scale_parameter();
   if (!follows || !place) {
     return {};
   }

@@ -6,9 +6,7 @@
 #include <ATen/ops/tensor.h>
 #include <c10/core/GradMode.h>
 
-#include "losskit/formula/gce.h"
-#include "losskit/formula/l1.h"
-#include "losskit/formula/log_exp.h"
+#include "losskit/formula/exp.h"
 #include "ops/fused.h"
 #include "ops/output_layer.h"
 
@@ -29,7 +27,7 @@ at::Tensor residual_sizes(const ModuleFunctions& functions, const Task& task,
                           ops::activate(logits.to(at::kCPU, at::kFloat), task.output))
                              .abs();
     const bool takes_norm =
-        formula::has_term_per_sample(loss.family) && loss.name != formula::Gce::name;
+        formula::has_term_per_sample(loss.family) && loss.label_exponent == nullptr;
     sizes.push_back(takes_norm ? r.square().sum(1).sqrt() : r.amax(1));
   }
   return at::cat(sizes);
@@ -40,17 +38,14 @@ at::Tensor residual_sizes(const ModuleFunctions& functions, const Task& task,
 at::Tensor row_weights(const ModuleFunctions& functions, const Task& task,
                        const formula::Spec& spec, at::Device device) {
   const auto ones = [&] { return at::ones(task.training.features.size(0), at::kFloat); };
-  if (spec.loss == nullptr) {
-    return ones();
-  }
-  if (spec.loss->name == formula::Gce::name) {
+  if (spec.loss->label_exponent != nullptr) {
     // The largest residual of a softmax is the label's, 1 - p.
     return (1 - residual_sizes(functions, task, *spec.loss, device))
         .clamp_min(0)
-        .pow(spec.values[0]);
+        .pow(spec.loss->label_exponent(spec.values));
   }
   const formula::Spec of_residual =
-      spec.loss->name == formula::LogExp::name
+      spec.loss->family == formula::Family::log_mean
           ? formula::Spec{&formula::find_loss(formula::Exp::name), spec.values}
           : formula::Spec{&spec.loss->origin(), spec.values};
   const auto weight_at = [&](double r) {
@@ -60,8 +55,7 @@ at::Tensor row_weights(const ModuleFunctions& functions, const Task& task,
     return ones();
   }
   const at::Tensor sizes = residual_sizes(functions, task, *spec.loss, device);
-  // L1's weight has no limit at 0.
-  const double reference = spec.loss->name == formula::L1::name ? sizes.median().item<double>() : 0;
+  const double reference = of_residual.loss->weight_has_pole ? sizes.median().item<double>() : 0;
   return (ops::curve_fused(sizes, of_residual, ops::Curve::weight) / weight_at(reference))
       .clamp_max(1);
 }

@@ -90,7 +90,8 @@ Task make_task(const MlpImpl& model, const at::Tensor& features, const at::Tenso
 
 void settle_scaling(const MlpImpl& model, Task& task, const FitOptions& options) {
   if (!model.has_scaling.item<bool>()) {
-    const bool wants_mean = options.loss != kAutomaticLoss && task.loss.is_least_squares();
+    const bool wants_mean =
+        options.loss != kAutomaticLoss && task.loss.asked.loss->is_least_squares;
     fit_scaling(model, task.training, options.auto_scale && !wants_mean);
   }
   if (!model.is_classifier()) {

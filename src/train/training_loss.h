@@ -9,7 +9,8 @@
 namespace losskit::train {
 
 /// The form of a loss that training descends. The exponential losses overflow, or lose their
-/// gradient, at the papers' own parameters; log_exp has the same minimiser and does neither.
+/// gradient, at the papers' own parameters; log_exp has the same minimiser and does neither. A loss
+/// of probabilities is taken from the logits.
 struct TrainingLoss {
   /// Throws c10::ValueError if the loss does not suit the output layer.
   TrainingLoss(std::string_view text, Output output, std::int64_t outputs);
@@ -19,18 +20,11 @@ struct TrainingLoss {
 
   /// That of log_exp, or 0 for any other loss.
   [[nodiscard]] double tau() const {
-    const bool pooled =
-        descended.loss != nullptr && descended.loss->family == formula::Family::log_mean;
-    return pooled ? descended.values[0] : 0;
+    return descended.loss->family == formula::Family::log_mean ? descended.values[0] : 0;
   }
 
   /// What is descended, at another τ of log_exp.
   [[nodiscard]] formula::Spec at_tau(double other) const { return {descended.loss, {other}}; }
-
-  /// Whether its minimiser is the mean, so that there is no point in scaling targets robustly.
-  [[nodiscard]] bool is_least_squares() const {
-    return asked.loss != nullptr && (asked.loss->name == "mse" || asked.loss->name == "l2");
-  }
 
   formula::Spec asked;
   formula::Spec descended;

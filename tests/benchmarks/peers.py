@@ -120,6 +120,27 @@ FORMULAS = {
 }
 
 
+# The terms as one would type them from docs/losses.md, where FORMULAS has rearranged them.
+TYPED = {
+    "categorical_cross_entropy": lambda y, t, r: -(t * y.log()).sum(1),
+    "moller": lambda y, t, r, alpha=1, beta=0: 0.5 * (alpha * (r**2 - beta**2)).exp(),
+    "l2": lambda y, t, r: r**2 / 2,
+    "fair": lambda y, t, r, c=1.3998: c**2 * (r.abs() / c - (r.abs() / c).log1p()),
+    "cauchy": lambda y, t, r, c=2.3849: c**2 / 2 * ((r / c) ** 2).log1p(),
+    "geman_mcclure": lambda y, t, r, c=1: r**2 / 2 / (1 + (r / c) ** 2),
+    "welsch": lambda y, t, r, c=2.9846: c**2 / 2 * (1 - (-((r / c) ** 2)).exp()),
+    "tukey": lambda y, t, r, c=4.6851: c**2 / 6 * (1 - (1 - (r / c) ** 2).clamp_min(0) ** 3),
+    "charbonnier": lambda y, t, r, c=1: c**2 * ((1 + (r / c) ** 2).sqrt() - 1),
+    "barron": lambda y, t, r, alpha, scale=1: (
+        abs(alpha - 2) / alpha * (((r / scale) ** 2 / abs(alpha - 2) + 1) ** (alpha / 2) - 1)
+    ),
+    "gce": lambda y, t, r, q=0.7: (t * (1 - y**q) / q).sum(1),
+    "sce": lambda y, t, r, alpha=0.1, beta=1: (
+        -(alpha * t * y.log() + beta * y * t.log().clamp_min(-4)).sum(1)
+    ),
+}
+
+
 def arguments(name, outputs):
     """τ and h grow with the number of outputs, as they must in use."""
     if name in ("exp", "log_exp"):
@@ -138,6 +159,13 @@ def peer(name, outputs, reduction="mean", weight=None):
     return lambda y, t: formula(y, t, reduce, *extra)
 
 
+def as_typed(name, outputs):
+    if name not in TYPED:
+        return peer(name, outputs)
+    terms, extra = TYPED[name], arguments(name, outputs)
+    return lambda y, t: terms(y, t, None if takes_probabilities(name) else t - y, *extra).mean()
+
+
 def listed_losses():
     """The names of all losses, read from the ops that the library registers."""
     ops = {name.split(".")[0] for name in torch._C._dispatch_get_all_op_names()}
@@ -151,13 +179,19 @@ def takes(name, keyword):
     return any(argument.name == keyword for argument in schema.arguments)
 
 
-def has_term_per_sample(name):
-    return name in ("categorical_cross_entropy", "zedm", "smf", "exp", "log_exp", "gce", "sce")
+def traits(name):
+    """Whether the loss takes probabilities and has a term per sample, and its fewest outputs."""
+    return torch.ops.losskit._traits(name)
 
 
 def takes_probabilities(name):
-    return name.endswith("cross_entropy") or name in ("gce", "sce")
+    return traits(name)[0]
+
+
+def has_term_per_sample(name):
+    return traits(name)[1]
 
 
 def module_class(name):
-    return getattr(losskit.nn, name.title().replace("_", "").replace("Mcc", "McC") + "Loss")
+    classes = {key.lower(): each for key, each in vars(losskit.nn).items()}
+    return classes[name.replace("_", "") + "loss"]

@@ -59,8 +59,9 @@ T* shared_memory(int byte_offset = 0) {
   return as_vector<T>(running.shared + byte_offset);
 }
 
-/// That of an H100.
+/// Those of an H100.
 inline std::size_t shared_memory_limit() { return std::size_t{227} << 10; }
+inline int count_multiprocessors() { return 132; }
 
 /// Throws c10::Error if a thread has failed a `require`, or threads disagree about a barrier.
 void run_grid(int blocks, int threads, std::size_t shared_bytes, const std::function<void()>& body);

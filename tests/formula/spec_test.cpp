@@ -12,7 +12,7 @@ TEST(Spec, FillsInDefaultsAndTakesAnyOrder) {
   EXPECT_EQ(parse_spec("exp:tau=-1e-1").values[0], -0.1);
   EXPECT_EQ(parse_spec(" moller : shifted=true, beta = +2 ,alpha=.5").values,
             (formula::Values{0.5, 2, 1, 0}));
-  EXPECT_EQ(parse_spec("ce").loss, nullptr);
+  EXPECT_EQ(parse_spec("ce").loss->name, "ce");
 }
 
 TEST(Spec, NamesWhatIsWrong) {
@@ -26,7 +26,7 @@ TEST(Spec, NamesWhatIsWrong) {
   EXPECT_TRUE(fails_naming({"twice"}, parsing("exp:tau=2,tau=3")));
   EXPECT_TRUE(fails_naming({"tau=0", "non-zero"}, parsing("exp:tau=0")));
   EXPECT_TRUE(fails_naming({"takes none"}, parsing("mse:c=1")));
-  EXPECT_TRUE(fails_naming({"no parameters"}, parsing("ce:c=1")));
+  EXPECT_TRUE(fails_naming({"takes none"}, parsing("ce:c=1")));
 }
 
 }  // namespace

@@ -38,6 +38,16 @@ TEST_P(EveryLoss, Float16GradientsSurviveUntilALossScaleReachesThem) {
   EXPECT_TRUE(close(scaled, 4096 * expected(y, t).gradient, 2e-3, 1e-6));
 }
 
+TEST_P(EveryLoss, AScaledHalfGradientIsRoundedOnce) {
+  for (const torch::Dtype type : {torch::kBFloat16, torch::kHalf}) {
+    const Tensor y = leaf(random({500, 3}, type));
+    const Tensor t = random({500, 3}, type);
+    const Tensor wanted = (3 * expected(y, t).gradient).to(type);
+    // Computing in float32 moves a few entries across a boundary. Rounding twice moves a third.
+    EXPECT_LT(number(grad({3 * call(y, t)}, {y})[0].ne(wanted).sum()), 0.01 * y.numel()) << type;
+  }
+}
+
 TEST_P(EveryLoss, EveryOperandHasItsTrueFirstAndSecondDerivatives) {
   const Tensor zeroed = torch::rand(term_shape(4, 3), torch::kDouble);
   zeroed[1] = 0;

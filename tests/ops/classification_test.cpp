@@ -37,9 +37,18 @@ Tensor classify(const Tensor& logits, const Tensor& labels, std::string_view spe
       .cpu();
 }
 
+/// The outputs that a loss takes, by whether it is of probabilities and has a term per sample.
+std::vector<Output> outputs_for(bool takes_probabilities, bool per_sample) {
+  if (takes_probabilities) {
+    return {per_sample ? Output::softmax : Output::sigmoid};
+  }
+  return {Output::softmax, Output::sigmoid, Output::tanh};
+}
+
 class CrossEntropy : public ByBackend {};
 INSTANTIATE_TEST_SUITE_P(On, CrossEntropy,
-                         testing::Values(Backend::cpu, Backend::emulated, Backend::cuda),
+                         testing::Values(Backend::cpu, Backend::tensor_ops, Backend::emulated,
+                                         Backend::cuda),
                          name_by_backend);
 
 TEST_P(CrossEntropy, HasEveryOptionOfTorchs) {
@@ -69,10 +78,7 @@ TEST_P(CrossEntropy, HasEveryOptionOfTorchs) {
 }
 
 TEST_P(EveryLoss, FromLogitsEqualsActivatingAndCodingFirst) {
-  for (const Output output : {Output::softmax, Output::sigmoid, Output::tanh}) {
-    if (takes_probabilities() && output != (per_sample() ? Output::softmax : Output::sigmoid)) {
-      continue;
-    }
+  for (const Output output : outputs_for(takes_probabilities(), per_sample())) {
     for (const auto& shape : kShapes) {
       // Wide sigmoid and tanh layers start near their targets, or an exponential would overflow.
       const bool saturated = shape[1] > 10 && output != Output::softmax;
@@ -81,7 +87,7 @@ TEST_P(EveryLoss, FromLogitsEqualsActivatingAndCodingFirst) {
       const Tensor weight = torch::rand(shape[1], torch::kDouble);
       const Tensor per_row = weight.index({labels}) * (labels != 1);
       for (const double smoothing : {0.0, 0.1}) {
-        if (smoothing > 0 && info().name == "categorical_cross_entropy") {
+        if (smoothing > 0 && info().is_cross_entropy && per_sample()) {
           continue;  // as "ce", which weighs the smoothing as torch does
         }
         const Tensor hot = torch::one_hot(labels, shape[1]).movedim(-1, 1).to(torch::kDouble);
@@ -125,6 +131,129 @@ TEST_P(EveryLoss, AnIgnoredLabelHidesItsLogits) {
     EXPECT_TRUE(all_zero(none[0]) && all_zero(none[1]));
   }
   EXPECT_TRUE(std::isnan(number(classify(logits, torch::tensor({2, 2}), spec(), {output}))));
+}
+
+TEST_P(CrossEntropy, AZeroIncomingGradientOrAnIgnoredLabelHidesNan) {
+  const Tensor logits = leaf(doubles({{0., 1.}, {kNan, 0.}}));
+  const Tensor hidden = classify(logits, torch::tensor({0, 1}), "ce", {});
+  EXPECT_TRUE(all_zero(grad({hidden}, {logits}, {doubles(0.)})[0]));
+  const Tensor terms =
+      classify(logits, torch::tensor({0, 1}), "ce", {.reduction = Reduction::none});
+  EXPECT_TRUE(all_zero(grad({terms[0]}, {logits})[0][1]));
+}
+
+TEST_P(CrossEntropy, OnSeveralSigmoidsWeighsColumnsAsTorchDoes) {
+  for (const auto& shape : kShapes) {
+    const Tensor logits = leaf(3 * torch::randn(shape, torch::kDouble));
+    const Tensor hot = torch::rand(shape) < 0.3;
+    hot[0] = false;
+    const Tensor weight = torch::rand(shape[1], torch::kDouble);
+    const Tensor columns = shape.size() == 2 ? weight : weight.view({-1, 1, 1});
+    for (const auto& [ours, theirs] : {std::pair(Reduction::none, at::Reduction::None),
+                                       {Reduction::sum, at::Reduction::Sum},
+                                       {Reduction::mean, at::Reduction::Mean}}) {
+      const auto wanted = with_gradient(torch::binary_cross_entropy_with_logits(
+                                            logits, hot.to(torch::kDouble), columns, {}, theirs),
+                                        logits);
+      for (const auto type : {torch::kDouble, torch::kLong, torch::kUInt8, torch::kBool}) {
+        const Tensor value = classify(logits, hot.to(type), "ce", {Output::sigmoid, ours, weight});
+        ASSERT_TRUE(agree(with_gradient(value, logits), wanted, 1e-11)) << type << theirs;
+      }
+    }
+  }
+}
+
+TEST_P(CrossEntropy, AColumnsWeightMultipliesItsSquaredResidual) {
+  const Tensor logits = leaf(torch::randn({6, 3}, torch::kDouble));
+  const Tensor hot = (torch::rand({6, 3}) < 0.4).to(torch::kDouble);
+  const Tensor weight = doubles({0.5, 0., 3.});
+  const Tensor s = (weight * (2 * hot - 1 - logits.tanh()).square()).sum(1);
+  const Tensor value =
+      classify(logits, hot, "exp:tau=-4", {.output = Output::tanh, .weight = weight});
+  EXPECT_TRUE(agree(with_gradient(value, logits),
+                    with_gradient((-4 * (s / -4).exp()).mean(), logits), 1e-12));
+}
+
+TEST_P(CrossEntropy, NoisyLabelLossesKeepTheirGradientAtAnyLogit) {
+  for (const double gap : {10.0, 40.0, 200.0}) {
+    for (const auto type : {torch::kFloat, torch::kDouble}) {
+      const Tensor logits = leaf(doubles({{0., gap, -kInf}}).to(type));
+      const Tensor wide = leaf(doubles({{0., gap}}));
+      const Tensor log_p = wide.log_softmax(1)[0];
+      const std::map<std::string, Tensor> by_the_papers{
+          {"gce:q=0.01", (1 - (0.01 * log_p[0]).exp()) / 0.01},
+          {"sce", -0.1 * log_p[0] + 4 * log_p[1].exp()}};
+      for (const auto& [spec, formula] : by_the_papers) {
+        auto wanted = with_gradient(formula, wide);
+        wanted[1] = torch::constant_pad_nd(wanted[1], {0, 1});
+        for (const Tensor& labels : {torch::tensor({0}), doubles({{1., 0., 0.}})}) {
+          for (const bool create_graph : {false, true}) {
+            const Tensor value = classify(logits, labels, spec, {});
+            EXPECT_TRUE(agree(with_gradient(value, logits, create_graph), wanted, 1e-5))
+                << spec << gap;
+          }
+        }
+        const Tensor smoothed =
+            classify(logits.slice(1, 0, 2), torch::tensor({0}), spec, {.label_smoothing = 1e-9});
+        EXPECT_TRUE(agree(with_gradient(smoothed, logits), wanted, 1e-5)) << spec << gap;
+      }
+    }
+  }
+}
+
+TEST_P(EveryLoss, ClassWeightsOfOneChangeNothing) {
+  for (const Output output : outputs_for(takes_probabilities(), per_sample())) {
+    for (const std::int64_t outputs : {1, 4}) {
+      if (outputs == 1 && (output == Output::softmax || info().fewest_outputs > 1)) {
+        continue;
+      }
+      const Tensor logits = leaf(torch::randn({7, outputs}, torch::kDouble));
+      const Tensor dense = torch::rand({7, outputs}, torch::kDouble);
+      dense[0] = 0;
+      const Tensor ones = torch::ones(std::max<std::int64_t>(outputs, 2));
+      for (const Tensor& labels : {random_labels({7, outputs}), dense, dense > 0.5,
+                                   dense.masked_fill(dense > 0.7, -100)}) {
+        for (const Reduction reduction : reductions()) {
+          const auto with = [&](const Tensor& weight) {
+            return with_gradient(
+                classify(logits, labels, spec(), {output, reduction, weight, -100, 0.1}), logits);
+          };
+          ASSERT_TRUE(agree(with(ones), with({}), 1e-12))
+              << int(output) << int(reduction) << labels;
+        }
+      }
+    }
+  }
+}
+
+TEST_P(EveryLoss, AnIgnoredEntryCountsForNothing) {
+  for (const Output output : outputs_for(takes_probabilities(), per_sample())) {
+    const Tensor clean = leaf(torch::randn({5, 3}, torch::kDouble));
+    const Tensor labels = torch::one_hot(torch::arange(5) % 3).to(torch::kDouble);
+    const auto wanted = with_gradient(classify(clean, labels, spec(), {output}), clean);
+    // A row of ignored entries, and for independent outputs a column too. smf would see a rival
+    // there.
+    const std::int64_t column =
+        output != Output::softmax && info().family != formula::Family::row ? 1 : 0;
+    const Tensor logits = leaf(torch::constant_pad_nd(clean, {0, column, 0, 1}, kNan));
+    for (const auto type : {torch::kDouble, torch::kLong}) {
+      const Tensor padded = torch::constant_pad_nd(labels, {0, column, 0, 1}, -100).to(type);
+      EXPECT_TRUE(agree(with_gradient(classify(logits, padded, spec(), {output}), logits),
+                        {wanted[0], torch::constant_pad_nd(wanted[1], {0, column, 0, 1})}, 1e-12))
+          << int(output);
+    }
+  }
+}
+
+TEST_P(EveryLossOnCpu, RefusesLabelsThatAreNoProbabilities) {
+  const Output output = outputs_for(takes_probabilities(), per_sample())[0];
+  const auto with = [&](double label) {
+    return classification_loss(torch::zeros({1, 2}), doubles({{0., label}}), spec(), {output});
+  };
+  EXPECT_TRUE(fails_naming({"from 0 to 1", "ignore_index", "is -1"}, [&] { with(-1); }));
+  EXPECT_TRUE(fails_naming({"from 0 to 1", "is 1.5"}, [&] { with(1.5); }));
+  EXPECT_TRUE(close(with(1 + 1e-7), with(1), 1e-4));
+  EXPECT_TRUE(std::isnan(number(with(kNan))));
 }
 
 TEST(ClassificationLoss, CrossEntropyAgreesWithTorch) {

@@ -72,5 +72,23 @@ TEST(LargeGradients, ReuseMemoryOnlyOnceItIsFree) {
   EXPECT_TRUE(reused.equal(y - 2) && kept.equal(y));
 }
 
+TEST(LargeGradients, AreKeptForReuseOnlyUpToALimit) {
+  // The bytes that are newly allocated for two gradients, after two of that size were freed.
+  const auto allocated_again = [](std::int64_t megabytes) {
+    const Tensor y = torch::zeros({}).expand({megabytes << 18}).requires_grad_();
+    const auto take_two = [&] {
+      const auto gradient = [&] { return torch::autograd::grad({l2_loss(y, y.detach())}, {y})[0]; };
+      return std::pair(gradient(), gradient());
+    };
+    take_two();
+    CountingAllocator allocator;  // NOLINT(misc-const-correctness): torch changes it
+    take_two();
+    return allocator.bytes >> 20;
+  };
+  EXPECT_EQ(allocated_again(129), 2 * 129);
+  EXPECT_EQ(allocated_again(64), 0);
+  EXPECT_EQ(allocated_again(100), 100);
+}
+
 }  // namespace
 }  // namespace losskit::test

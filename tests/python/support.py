@@ -55,6 +55,13 @@ def assert_agrees(loss, name, y, t, **keywords):
     torch.testing.assert_close(with_gradient(loss, y, t), expected)
 
 
+def stock_program(module, inputs, dynamic_shapes=None):
+    program = torch.export.export(module, inputs, dynamic_shapes=dynamic_shapes)
+    program = program.run_decompositions()
+    assert "losskit." not in program.graph_module.code
+    return program
+
+
 def python(*arguments):
     command = [sys.executable, *map(str, arguments)]
     return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout

@@ -15,8 +15,10 @@ from support import (
     module,
     pair,
     reference,
+    stock_program,
     with_gradient,
 )
+from torch._dynamo.backends.common import aot_autograd
 from torch._dynamo.testing import CompileCounterWithBackend
 from torch.testing import assert_close
 
@@ -46,12 +48,23 @@ def test_a_compiled_mask_hides_nan(name, rows):
     assert_close(with_gradient(compiled, y, t), expected)
 
 
-@pytest.mark.parametrize("name", ["mse", "cauchy"])
-def test_compiled_autograd(name):
+@every_loss
+@pytest.mark.parametrize("backend", ["eager", "aot_eager"])
+def test_compiled_autograd_gives_the_same_gradient_each_time(name, backend):
     y, t = pair()
-    with torch._dynamo.compiled_autograd._enable(torch.compile(backend="aot_eager")):
-        (2 * function(name)(y, t)).backward()
-    assert_close(y.grad, 2 * with_gradient(reference(name), y, t)[1])
+    value = 3 * function(name)(y, t)
+    for retain_graph in True, True, False:
+        y.grad = None
+        with torch._dynamo.compiled_autograd._enable(torch.compile(backend=backend)):
+            value.backward(retain_graph=retain_graph)
+        assert_close(y.grad, 3 * with_gradient(reference(name), y, t)[1])
+
+
+def test_large_compiled_calls_of_costly_losses_keep_their_kernel():
+    graphs = []
+    backend = aot_autograd(fw_compiler=lambda graph, _: graphs.append(graph.code) or graph)
+    torch.compile(function("cauchy"), backend=backend)(*pair(20_000))
+    assert "losskit._evaluate" in graphs[0]
 
 
 def test_tau_changes_each_step_under_autocast_and_a_grad_scaler(device):
@@ -88,8 +101,26 @@ def test_exports(name):
     saved = io.BytesIO()
     torch.export.save(program, saved)
     assert_agrees(torch.export.load(saved).module(), name, *pair(11))
-    y, t = pair(11)
-    assert_close(program.run_decompositions().module()(y.detach(), t), reference(name)(y, t))
+
+
+@every_loss
+@pytest.mark.parametrize("dynamic", [False, True])
+def test_exports_as_stock_ops_at_any_size(name, dynamic):
+    y, t = pair(20_000)
+    shapes = 2 * [{0: torch.export.Dim("rows")}] if dynamic else None
+    program = stock_program(module(name), (y.detach(), t), shapes)
+    y, t = pair(11 if dynamic else 20_000)
+    assert_close(program.module()(y.detach(), t), reference(name)(y, t))
+
+
+@every_loss
+def test_exports_to_onnx(name):
+    pytest.importorskip("onnxruntime")
+    pytest.importorskip("onnxscript")
+    y, t = (each.detach() for each in pair(20_000, torch.float32))
+    shapes = 2 * [{0: torch.export.Dim("rows")}]
+    program = torch.onnx.export(module(name).eval(), (y, t), dynamic_shapes=shapes, verbose=False)
+    assert_close(program(y[:9], t[:9])[0], reference(name)(y[:9], t[:9]))
 
 
 @every_loss

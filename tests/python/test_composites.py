@@ -6,7 +6,7 @@ import pickle
 import pytest
 import torch
 import torch.nn.functional as F
-from support import every_device, with_gradient
+from support import every_device, stock_program, with_gradient
 from torch.testing import assert_close
 
 import losskit
@@ -50,6 +50,11 @@ CASES = {
         nn.ClassificationLoss(),
         F.cross_entropy,
         lambda n: values(n).softmax(1),
+    ),
+    "multi-label": (
+        nn.ClassificationLoss(output="sigmoid", weight=WEIGHT),
+        lambda z, y: (WEIGHT.to(z.device) * (F.softplus(z) - y * z))[y >= 0].mean(),
+        lambda n: torch.stack([labels(n), labels(n + 1)[1:], labels(n)], 1).clamp_max(1),
     ),
     "gce": (nn.ClassificationLoss("gce"), gce, labels),
     "exp of tanh": (nn.ClassificationLoss("exp:tau=-4", "tanh"), of_tanh, labels),
@@ -103,6 +108,15 @@ def test_compiles_once_and_exports(case, device):
     torch.compiler.reset()
     check(torch.compile(module, backend="aot_eager", fullgraph=True), case)
     check(torch.export.export(module, (values(8), targets(8))).module(), case)
+
+
+@every_case
+def test_exports_as_stock_ops(case):
+    module, reference, targets = CASES[case]
+    shapes = 2 * [{0: torch.export.Dim("rows")}]
+    program = stock_program(module, (values(20_000), targets(20_000)), shapes)
+    y, t = values(8), targets(8)
+    assert_close(program.module()(y, t), reference(y, t))
 
 
 @every_case

@@ -1,12 +1,16 @@
 """Two local gloo processes."""
 
+import itertools
 import os
 
 import pytest
 import torch
 import torch.distributed as dist
-from peers import listed_losses
+from peers import has_term_per_sample, listed_losses
 from support import every_loss, module, pair, python, reference
+from test_composites import CASES, values
+from torch.distributed.device_mesh import init_device_mesh
+from torch.distributed.tensor import Replicate, Shard, distribute_tensor
 from torch.nn.parallel import DistributedDataParallel
 
 RANKS = 2
@@ -18,6 +22,33 @@ def model_and_data():
     return torch.nn.Sequential(torch.nn.Linear(3, 3), torch.nn.Sigmoid()).double(), x.detach(), t
 
 
+def sharded_cases():
+    """Each has a loss of an input and a target, those two, and what else to call it with."""
+    torch.manual_seed(0)
+    for name in listed_losses():
+        weight = torch.rand((10,) if has_term_per_sample(name) else (10, 1), dtype=torch.float64)
+        yield name, module(name), *pair(10), ()
+        yield f"{name}, weighted", module(name), *pair(10), (weight,)
+    for case, (criterion, _, targets) in CASES.items():
+        if not criterion.state_dict():
+            yield case, criterion, values(10).requires_grad_(), targets(10), ()
+
+
+def take_sharded_losses():
+    mesh, results = init_device_mesh("cpu", (RANKS,)), {}
+    for case, criterion, *tensors, rest in sharded_cases():
+        for axis in 0, 1:
+            y, t, *more = (
+                distribute_tensor(
+                    x, mesh, [Shard(axis) if x.dim() > axis and x.size(axis) > 1 else Replicate()]
+                )
+                for x in (*tensors, *rest)
+            )
+            value = criterion(y, t, *more).full_tensor()
+            results[case, axis] = value, torch.autograd.grad(value, y)[0].full_tensor()
+    return results
+
+
 def take_gradients(rank, folder):
     torch.set_num_threads(1)
     dist.init_process_group("gloo", f"file://{folder}/store", rank=rank, world_size=RANKS)
@@ -27,6 +58,7 @@ def take_gradients(rank, folder):
         replica = DistributedDataParallel(model)
         module(name)(replica(x.chunk(RANKS)[rank]), t.chunk(RANKS)[rank]).backward()
         gradients[name] = model[0].weight.grad
+    gradients["sharded"] = take_sharded_losses()
     torch.save(gradients, folder / f"{rank}.pt")
     dist.barrier()
     os._exit(0)  # gloo's threads can abort an orderly exit, with or without losskit
@@ -50,6 +82,14 @@ def test_data_parallel_descends_the_mean_of_the_ranks_losses(name, gradients_by_
     (sum(losses) / parts).backward()
     for gradients in gradients_by_rank:
         torch.testing.assert_close(gradients[name], model[0].weight.grad)
+
+
+def test_dtensors_give_the_result_of_the_whole_tensors(gradients_by_rank):
+    for case, criterion, y, t, rest in sharded_cases():
+        value = criterion(y, t, *rest)
+        expected = value, *torch.autograd.grad(value, y)
+        for gradients, axis in itertools.product(gradients_by_rank, (0, 1)):
+            torch.testing.assert_close({case: gradients["sharded"][case, axis]}, {case: expected})
 
 
 SHARED_STUDY = """

@@ -1,6 +1,8 @@
 """Every loss under each of PyTorch's eager features."""
 
+import contextlib
 import copy
+import gc
 import inspect
 import pickle
 from concurrent.futures import ThreadPoolExecutor
@@ -22,7 +24,11 @@ from support import (
     reference,
     with_gradient,
 )
+from torch._subclasses.fake_tensor import FakeTensorMode
+from torch.multiprocessing.reductions import StorageWeakRef
 from torch.testing import assert_close
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves
 from torch.utils.checkpoint import checkpoint
 
 import losskit
@@ -159,6 +165,43 @@ def test_activation_checkpointing(name, reentrant):
     y, t = pair()
     checkpoint(lambda x: function(name)(x * x, t), y, use_reentrant=reentrant).backward()
     assert_close(y.grad, with_gradient(lambda x, t: reference(name)(x * x, t), y, t)[1])
+
+
+def input_sized_tensors_made_by(function, size):
+    """Its result, and weak references to the memory of each such tensor that an op gave."""
+    made = []
+
+    class Watch(TorchDispatchMode):
+        def __torch_dispatch__(self, op, types, args=(), kwargs=None):
+            result = op(*args, **(kwargs or {}))
+            large = (
+                x for x in tree_leaves(result) if isinstance(x, torch.Tensor) and x.numel() >= size
+            )
+            made.extend(StorageWeakRef(x.untyped_storage()) for x in large if not op.is_view)
+            return result
+
+    with Watch():
+        return function(), made
+
+
+@every_loss
+@pytest.mark.parametrize("without_kernels", [False, True])
+def test_checkpointing_frees_all_that_forward_made(name, without_kernels):
+    with FakeTensorMode() if without_kernels else contextlib.nullcontext():
+        device = "lazy" if without_kernels else "cpu"
+        y, t = (
+            torch.full((50, OUTPUTS), 0.5, device=device, requires_grad=x) for x in (True, False)
+        )
+        value, made = input_sized_tensors_made_by(
+            lambda: checkpoint(
+                lambda x: function(name)(x * x, t), y, use_reentrant=False, preserve_rng_state=False
+            ),
+            y.numel(),
+        )
+        gc.collect()
+        assert value.requires_grad
+        assert made
+        assert all(each.expired() for each in made)
 
 
 @every_loss

@@ -57,3 +57,22 @@ def test_robust_losses_beat_cross_entropy_on_noisy_digits():
     plain, *robust = map(float, re.findall(r"([\d.]+)%", printed))
     assert len(robust) == 2
     assert max(robust) < 0.75 * plain
+
+
+def test_a_formula_may_use_every_documented_operation():
+    program = """
+import sys, torch, losskit
+torch.ops.load_library(sys.argv[1])
+torch.manual_seed(0)
+y, t = torch.randn(200, 1, dtype=torch.float64, requires_grad=True), torch.zeros(200, 1).double()
+ours = lambda y: torch.ops.probe.every_operation_loss(y, t)
+theirs = lambda y: torch.nn.functional.huber_loss(y, t, delta=0.5)
+expected = theirs(y), *torch.autograd.grad(theirs(y), y)
+torch.testing.assert_close((ours(y), *torch.autograd.grad(ours(y), y)), expected)
+torch.testing.assert_close(torch.func.grad_and_value(ours)(y), expected[::-1])
+x = torch.linspace(-1, 1, 200)[:, None]
+target = x[:, 0] + 20 * (torch.arange(200) % 10 == 0)
+fits = [losskit.fit(x, target, spec) for spec in ("probe.every_operation", "huber:delta=0.5")]
+print(max(float(each.report["row_weights"][::10].max()) for each in fits) < 0.1)
+"""
+    assert python("-c", program, BUILT / "libevery_operation.so").strip() == "True"

@@ -2,8 +2,9 @@
 // agree until rounding errors have grown, and so these studies are short.
 #include "formula/catalog.h"
 #include "study/resident/chip_layout.h"
-#include "support/backend.h"
+#include "study/resident/launch_length.h"
 #include "support/data.h"
+#include "support/every_loss.h"
 
 namespace losskit::test {
 namespace {
@@ -41,7 +42,7 @@ class StudyOnGpu : public ByBackend {
     std::vector<std::string> specs{"cauchy:norm=true", "exp:tau=-0.1", "exp:tau=0.05"};
     for (const formula::LossInfo& loss : formula::catalog()) {
       if (loss.form == formula::Form::listed && (!for_regression || loss.requirement.empty())) {
-        specs.push_back(loss.name + (loss.name.ends_with("exp") ? ":tau=2" : ""));
+        specs.push_back(default_spec(loss));
       }
     }
     return specs;
@@ -123,6 +124,39 @@ TEST_P(StudyOnGpu, RepeatsExactlyHoweverItsNetworksAreLaunched) {
   EXPECT_EQ(many.rows[1].errors, few.rows[0].errors);
   EXPECT_EQ(many.rows[1].training_loss_curve, few.rows[0].training_loss_curve);
   EXPECT_EQ(few.rows[0].errors, on_cpu(x.cpu(), y.cpu(), options).rows[0].errors);
+}
+
+TEST_P(StudyOnGpu, GivesTheSameBitsHoweverItsEpochsAreCutIntoLaunches) {
+  const Curve curve;
+  // τ narrows, and the scale follows the residuals, across the launches.
+  StudyOptions options{
+      .losses = {"exp:tau=-0.01", "tukey", "mse"}, .hidden = {{3}}, .repeats = 1, .epochs = 11};
+  const StudyResult whole = study(place(curve.x), place(curve.y), options);
+  const auto layout = studies::resident::lay_out(
+      {1, std::vector<std::int64_t>{3}, 1, Activation::tanh, Output::linear}, 64 << 10);
+  for (const int epochs : {1, 4}) {
+    const double usual =
+        std::exchange(studies::resident::work_per_launch,
+                      (epochs + 0.5) * studies::resident::work_per_epoch(*layout, curve.x.size(0)));
+    const StudyResult cut = study(place(curve.x), place(curve.y), options);
+    studies::resident::work_per_launch = usual;
+    for (std::size_t i = 0; i < whole.rows.size(); ++i) {
+      EXPECT_EQ(cut.rows[i].training_loss_curve, whole.rows[i].training_loss_curve);
+      EXPECT_EQ(cut.rows[i].test_error_curve, whole.rows[i].test_error_curve);
+    }
+  }
+}
+
+TEST(Workload, BoundsALaunchByItsLargestNetworkAndByTheirSum) {
+  const double limit = studies::resident::work_per_launch;
+  studies::resident::Workload workload;
+  workload.add(limit / 10);
+  EXPECT_EQ(workload.epochs_per_launch(100), 10);
+  for (int network = 0; network < 39; ++network) {
+    workload.add(limit / 10);
+  }
+  EXPECT_EQ(workload.epochs_per_launch(8), 2);
+  EXPECT_EQ(workload.epochs_per_launch(2), 0);
 }
 
 TEST_P(StudyOnGpu, ReportsProgressCountsFailuresAndCancels) {

@@ -5,15 +5,17 @@
 #include <string>
 
 #include "kernels/cuda/registry.h"
+#include "ops/evaluate_op.h"
 #include "support/checks.h"
 
 namespace losskit::test {
 
-/// `emulated` is the CUDA kernels' source, run on the host (see emulator/).
-enum class Backend : std::uint8_t { cpu, emulated, cuda };
+/// `tensor_ops` is what a device without kernels gets, and `emulated` the CUDA kernels' source (see
+/// emulator/). Both run on the host.
+enum class Backend : std::uint8_t { cpu, tensor_ops, emulated, cuda };
 
 inline std::string backend_name(Backend backend) {
-  return std::array{"cpu", "emulated", "cuda"}[static_cast<std::size_t>(backend)];
+  return std::array{"cpu", "tensor_ops", "emulated", "cuda"}[static_cast<std::size_t>(backend)];
 }
 
 /// A fixture whose tests are skipped if their backend is a GPU and there is none.
@@ -22,7 +24,7 @@ class OnBackend : public testing::Test {
   /// A copy on the backend's device, through which gradients flow. One that needs none keeps any
   /// layout and alignment.
   static Tensor place(const Tensor& x) {
-    if (backend == Backend::cpu || !x.defined()) {
+    if (backend == Backend::cpu || backend == Backend::tensor_ops || !x.defined()) {
       return x;
     }
     const torch::Device device = backend == Backend::cuda ? torch::kCUDA : torch::kCPU;
@@ -44,6 +46,7 @@ class OnBackend : public testing::Test {
     }
     backend = chosen;
     gpu::emulating = chosen == Backend::emulated;
+    ops::without_cpu_kernels = chosen == Backend::tensor_ops;
     torch::manual_seed(0);
   }
 

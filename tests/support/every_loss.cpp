@@ -126,6 +126,14 @@ const Reference& reference_for(std::string_view name) {
   return references.at(name);
 }
 
+std::string default_spec(const formula::LossInfo& loss) {
+  std::string spec = loss.name + ":";
+  for (const formula::Parameter& parameter : loss.parameters) {
+    spec += parameter.default_value ? "" : c10::str(parameter.name, "=2,");
+  }
+  return spec;
+}
+
 EveryLoss::Outcome EveryLoss::expected(const Tensor& y, const Tensor& t,
                                        const LossOptions& options) {
   const Tensor input = y.detach().to(torch::kDouble);
@@ -149,8 +157,8 @@ EveryLoss::Outcome EveryLoss::expected(const Tensor& y, const Tensor& t,
 
 INSTANTIATE_TEST_SUITE_P(List, EveryLoss,
                          testing::Combine(testing::ValuesIn(listed_names()),
-                                          testing::Values(Backend::cpu, Backend::emulated,
-                                                          Backend::cuda)),
+                                          testing::Values(Backend::cpu, Backend::tensor_ops,
+                                                          Backend::emulated, Backend::cuda)),
                          name_case);
 INSTANTIATE_TEST_SUITE_P(List, EveryLossOnCpu,
                          testing::Combine(testing::ValuesIn(listed_names()),

@@ -26,6 +26,9 @@ struct Reference {
 
 const Reference& reference_for(std::string_view name);
 
+/// With 2 for each parameter that has no default.
+std::string default_spec(const formula::LossInfo& loss);
+
 class EveryLoss : public OnBackend,
                   public testing::WithParamInterface<std::tuple<std::string, Backend>> {
  protected:

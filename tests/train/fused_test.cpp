@@ -89,6 +89,30 @@ TEST_P(EveryLossOnCpu, FusedEngineGivesAutogradsGradient) {
   }
 }
 
+TEST(FusedEngine, KeepsTheGradientOfNoisyLabelLossesAtSaturatedLogits) {
+  torch::manual_seed(0);
+  for (const char* spec : {"gce:q=0.01", "sce"}) {
+    Engines engines(spec, {.features = 4, .hidden = {}, .outputs = 3, .output = Output::softmax},
+                    50);
+    for (double& parameter : engines.parameters) {
+      parameter *= 100;
+    }
+    // Nearly every row is then saturated, and a wrong one's gradient is still that of its paper.
+    const Tensor parameters = torch::tensor(engines.parameters, torch::kDouble).requires_grad_();
+    const Tensor log_p =
+        torch::linear(engines.x.to(torch::kDouble), parameters.slice(0, 0, 12).view({3, 4}),
+                      parameters.slice(0, 12))
+            .log_softmax(1)
+            .gather(1, engines.examples.targets.unsqueeze(1));
+    const Tensor value =
+        (spec[0] == 'g' ? -(0.01 * log_p).expm1() / 0.01 : -0.1 * log_p - 4 * log_p.expm1()).mean();
+    const Tensor wanted =
+        torch::cat({value.view(1), torch::autograd::grad({value}, {parameters})[0]});
+    EXPECT_TRUE(close(engines.evaluate(*engines.fused), wanted, 1e-4, 1e-6)) << spec;
+    EXPECT_TRUE(close(engines.evaluate(*engines.autograd), wanted, 1e-4, 1e-6)) << spec;
+  }
+}
+
 TEST(FusedEngine, IsRightAtAnySize) {
   torch::manual_seed(0);
   const auto draw = [](std::int64_t most) {

@@ -5,10 +5,13 @@
 
 namespace losskit::formula {
 
-/// Barron (2019), A General and Adaptive Robust Loss Function, eq. 1 to 9. With x = r/scale and
-/// b = |α - 2|:
-///   ρ = (b/α)((x²/b + 1)^(α/2) - 1)     ω = (x²/b + 1)^(α/2 - 1)/scale²     ψ = ω r
-/// α = 2 is L2, 1 Charbonnier's loss, 0 Cauchy's, -2 Geman and McClure's, and -∞ Welsch's.
+/// A family that spans the M-estimators. To train its parameters, use `barron_likelihood`.
+///   term:   (b/α)(((r/scale)²/b + 1)^(α/2) - 1), b = |α-2|
+///   -∂/∂y:  r ((r/scale)²/b + 1)^(α/2 - 1)/scale²
+///   source: Barron (2019), eq. 1
+///   alpha:  Any number or an infinity. 2 is L2, 1 Charbonnier's loss, 0 Cauchy's, -2 Geman and
+///           McClure's, and -∞ Welsch's.
+///   scale:  The residual at which the loss leaves the parabola. Positive.
 struct Barron {
   static constexpr std::string_view name = "barron";
   static constexpr Family family = Family::residual;
@@ -24,17 +27,22 @@ struct Barron {
           b(where(alpha == 2, 1, abs(alpha - 2))),
           x(r * (1 / scale)),
           logarithm(log1p_of_square(x * (1 / sqrt(b)))),
-          z(0.5 * alpha * at_most(logarithm, 1e20)),
+          z(times_logarithm(0.5 * alpha)),
           small_z(where(abs(z) < 0.01, z, 0)) {}
+
+    /// 0 for a factor of 0, even if L is infinite.
+    [[nodiscard]] LOSSKIT_HOST_DEVICE T times_logarithm(const T& factor) const {
+      return factor * where(factor == 0, at_most(logarithm, 1e20), logarithm);
+    }
 
     [[nodiscard]] LOSSKIT_HOST_DEVICE T value() const {
       const T series = SinglePrecision<T> ? polynomial(small_z, 1, 1.0 / 2, 1.0 / 6)
                                           : polynomial(small_z, 1, 1.0 / 2, 1.0 / 6, 1.0 / 24,
                                                        1.0 / 120, 1.0 / 720, 1.0 / 5040);
-      const T general = where(z == small_z, 0.5 * b * logarithm * series,
+      const T general = where((abs(alpha) < 0.1) & (z == small_z), 0.5 * b * logarithm * series,
                               b / where(alpha == 0, 1, alpha) * expm1(z));
       // With a large b, x²/b underflows before x² does.
-      return where((alpha == 2) | (abs(x) < 1e-8), 0.5 * x * x, general);
+      return where((alpha == 2) | ((b > 8) & (abs(x) < 1e-8)), 0.5 * x * x, general);
     }
 
     T alpha, b, x, logarithm, z, small_z;
@@ -43,8 +51,7 @@ struct Barron {
   template <class T>
   LOSSKIT_HOST_DEVICE static ResidualTerm<T> evaluate(const T& r, const T& alpha, const T& scale) {
     const Parts<T> parts(r, alpha, scale);
-    const T exponent = (0.5 * parts.alpha - 1) * at_most(parts.logarithm, 1e20);
-    const T weight = exp(exponent) * (1 / (scale * scale));
+    const T weight = exp(parts.times_logarithm(0.5 * parts.alpha - 1)) * (1 / (scale * scale));
     return {parts.value(), influence_of(weight, r), weight};
   }
 

@@ -6,16 +6,19 @@
 
 namespace losskit::formula {
 
-/// Cross-entropy of a sample's class probabilities. Silva et al., eq. 5.
-///   term = -Σ t log y     -∂/∂y = t/y
-struct CategoricalCrossEntropy : OfProbabilities {
+/// Cross-entropy of class probabilities. For logits, use `classification_loss`.
+///   term:   -Σ t log y
+///   -∂/∂y:  t/y
+///   source: Silva, Marques de Sá and Alexandre (2008), eq. 5
+struct CategoricalCrossEntropy : OfProbabilities<CategoricalCrossEntropy> {
   static constexpr std::string_view name = "categorical_cross_entropy";
+  static constexpr bool is_cross_entropy = true;
   static constexpr auto parameters = kNoParameters;
 
   template <class T>
-  LOSSKIT_HOST_DEVICE static PairTerm<T> evaluate(const T& y, const T& t) {
-    const T surprise = -clamped_log(y);
-    return {t * surprise, {-t / at_least(y, kSmallestDenominator), surprise}};
+  LOSSKIT_HOST_DEVICE static ProbabilityTerm<T> of_class(const T& /*y*/, const T& log_y,
+                                                         const T& t) {
+    return {-t * log_y, -t, 0, -log_y};
   }
 };
 

@@ -5,8 +5,13 @@
 
 namespace losskit::formula {
 
-/// A smooth L1, also called pseudo-Huber. Charbonnier et al. (1994). With h = √(1 + (r/c)²):
-///   ρ = c²(h - 1)     ψ = r/h     ω = 1/h
+/// A smooth L1, also called pseudo-Huber.
+///   term:   c²(√(1 + (r/c)²) - 1)
+///   -∂/∂y:  r/√(1 + (r/c)²)
+///   source: Charbonnier et al. (1994)
+///   c:      The residual at which the loss leaves the parabola. Positive.
+///
+/// It is also called pseudo-Huber.
 struct Charbonnier {
   static constexpr std::string_view name = "charbonnier";
   static constexpr Family family = Family::residual;

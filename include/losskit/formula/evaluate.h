@@ -63,7 +63,7 @@ LOSSKIT_HOST_DEVICE T squared_norm(const Row& row) {
 template <class T>
 LOSSKIT_HOST_DEVICE auto as_row_term(const NormTerm<T>& term) {
   return RowTerm{term.value, [weight = term.weight](const T& y, const T& t, const T&) {
-                   const T in_input = influence_of<T>(weight, y - t);
+                   const T in_input = influence_of(weight, T(y - t));
                    return Gradient<T>{in_input, -in_input};
                  }};
 }

@@ -5,10 +5,12 @@
 
 namespace losskit::formula {
 
-/// E_Exp. Silva et al., eq. 25 and 26.
-///   ρ = τ exp(s/τ)     ψ = 2 exp(s/τ) r
-/// τ < 0 plays down badly fitted samples, as Z-EDM does; τ > 0 stresses them, as cross-entropy
-/// does; a large |τ| gives the squared error.
+/// E_Exp, which spans Z-EDM (τ < 0), MSE (large ``abs(τ)``) and cross-entropy (τ > 0).
+///   term:   τ exp(s/τ)
+///   -∂/∂y:  2 exp(s/τ) r
+///   source: Silva, Marques de Sá and Alexandre (2008), eq. 25 and 26
+///   tau:    Non-zero. τ < 0 plays down badly fitted samples and so resists label noise; τ > 0
+///           stresses them. ``s`` grows with the number of tanh or sigmoid outputs, so τ must too.
 struct Exp {
   static constexpr std::string_view name = "exp";
   static constexpr Family family = Family::squared_norm;

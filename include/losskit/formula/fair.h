@@ -5,8 +5,11 @@
 
 namespace losskit::formula {
 
-/// A smooth, convex passage from quadratic to linear. Zahra et al., table 1. With a = |r|/c:
-///   ρ = c²(a - log(1 + a))     ψ = r/(1 + a)     ω = 1/(1 + a)
+/// A smooth, convex passage from quadratic to linear.
+///   term:   c²(|r|/c - log(1 + |r|/c))
+///   -∂/∂y:  r/(1 + |r|/c)
+///   source: Zahra, Essai and Abd Ellah, table 1
+///   c:      The residual at which the loss leaves the parabola. Positive.
 struct Fair {
   static constexpr std::string_view name = "fair";
   static constexpr Family family = Family::residual;
@@ -20,10 +23,10 @@ struct Fair {
     const T far = c * (abs(r) - c * log1p(a));
 
     // Below a = 1/2 that difference cancels. There, log(1 + a) = 2 atanh(z), z = a/(2 + a), and
-    // the first term of the series is subtracted exactly.
-    const T q = 1 / (2 + a);
-    const T z = a * q;
-    const T near = capped * q * capped * (1 - 2 * z * q * atanh_remainder(z * z));
+    // the first term of the series is subtracted exactly: a - 2z = a z.
+    const T z = a / (2 + a);
+    const T z_squared = z * z;
+    const T near = c * z * (c * (a - 2 * z_squared * atanh_remainder(z_squared)));
 
     return {where(a < 0.5, near, far), capped / (1 + a), 1 / (1 + abs(r) * (1 / c))};
   }

@@ -3,10 +3,12 @@
 #pragma once
 
 #include <cstddef>
+#include <type_traits>
 
 #include "losskit/formula/formula.h"
-#include "losskit/formula/from_logits.h"
 #include "losskit/formula/math.h"
+#include "losskit/formula/probability.h"
+#include "losskit/formula/softmax.h"
 
 namespace losskit::formula {
 
@@ -52,21 +54,56 @@ struct PartsOf : Formula {
   static constexpr Family family = Family::pair;
 };
 
-/// A formula OfProbabilities, from logits z and a one-hot target. It is linear in y where t is 0,
-/// so the other classes act as one, and it needs only the label's probability p.
+/// The logarithm of a probability from logits. It is never -∞, which a zero target could not mask.
+template <class T>
+LOSSKIT_HOST_DEVICE T finite_log(const T& logarithm) {
+  return at_least(logarithm, -1e30);
+}
+
+/// A formula OfProbabilities, from the logits z of a softmax. It needs no clamp at small
+/// probabilities, and so keeps its gradient there.
 template <class Formula>
-struct OfLabel : FormOf<Formula, Form::label, Family::row> {
+struct OfLogits : FormOf<Formula, Form::logits, Family::row> {
+  static constexpr bool takes_logits = true;
+
   template <class Row, class T = typename Row::Number>
   LOSSKIT_HOST_DEVICE static auto evaluate(const Row& row, const auto&... parameters) {
-    const Softmax<T> softmax(row);
-    const T gap = row.sum([&](const T& z, const T& t, const T&) { return t * softmax.gap(z, t); });
-    const T inverse = 1 / softmax.normaliser;
-    const T p = exp(-gap) * inverse;
-    const PairTerm<T> label = Formula::evaluate(p, T(full_like(p, 1)), parameters...);
-    const PairTerm<T> others = Formula::evaluate(T(1 - p), T(full_like(p, 0)), parameters...);
-    const T slope = (label.gradient.input - others.gradient.input) * p;
+    const auto softmax = softmax_of(row);
+    const auto part = [=](const T& z, const T& t) {
+      const T p = softmax.probability(z);
+      ProbabilityTerm<T> term =
+          Formula::of_class(p, finite_log<T>(softmax.logarithm(z)), t, parameters...);
+      term.in_logarithm += term.in_probability * p;
+      return term;
+    };
+    const T total =
+        row.sum([&](const T& z, const T& t, const T&) { return part(z, t).in_logarithm; });
+    return RowTerm{row.sum([&](const T& z, const T& t, const T&) { return part(z, t).value; }),
+                   [=](const T& z, const T& t, const T&) {
+                     const ProbabilityTerm<T> term = part(z, t);
+                     return Gradient<T>{softmax.pull_back(z, term.in_logarithm, total),
+                                        term.in_target};
+                   }};
+  }
+};
+
+/// OfLogits for a one-hot target. The formula is linear in y where t is 0, so the other classes act
+/// as one, and it needs only the label's probability p.
+template <class Formula>
+struct OfLabel : FormOf<Formula, Form::label, Family::row> {
+  static constexpr bool takes_logits = true;
+
+  template <class Row, class T = typename Row::Number>
+  LOSSKIT_HOST_DEVICE static auto evaluate(const Row& row, const auto&... parameters) {
+    const auto softmax = softmax_of(row);
+    const T log_p = finite_log<T>(-softmax.cross_entropy(row, 1));
+    const T p = exp(log_p);
+    const auto label = Formula::of_class(p, log_p, T(1), parameters...);
+    const auto others = Formula::of_class(T(-expm1(log_p)), T(0), T(0), parameters...);
+    const T slope =
+        label.in_logarithm + influence_of(T(label.in_probability - others.in_probability), p);
     return RowTerm{label.value + others.value, [=](const T& z, const T& t, const T&) {
-                     return Gradient<T>{slope * (t - exp(z - softmax.largest) * inverse), t};
+                     return Gradient<T>{softmax.pull_back(z, slope * t, slope), t};
                    }};
   }
 };
@@ -97,8 +134,9 @@ template <class Formula>
 constexpr auto forms_of() {
   if constexpr (Formula::family == Family::residual) {
     return List<Formula, OfNorm<Formula>>{} + derivatives_of<Formula>();
-  } else if constexpr (requires { Formula::has_label_form; }) {
-    return List<Formula, PartsOf<Formula>, OfLabel<Formula>>{};
+  } else if constexpr (std::is_base_of_v<OfProbabilities<Formula>, Formula> &&
+                       !requires { Formula::is_cross_entropy; }) {
+    return List<Formula, PartsOf<Formula>, OfLabel<Formula>, OfLogits<Formula>>{};
   } else if constexpr (Formula::family == Family::summed_pair) {
     return List<Formula, PartsOf<Formula>>{};
   } else {

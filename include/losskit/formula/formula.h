@@ -1,8 +1,20 @@
 // What a formula header declares, and what its `evaluate` returns.
 //
 // A formula is a struct with a `name`, a `family`, its `parameters` and a static `evaluate`. That
-// function is generic over the number type, so the same lines run on a SIMD vector, a CUDA thread,
-// a double and an at::Tensor. Throughout, y is the input, t the target and r = t - y.
+// function is generic over the number type, so the same lines run on a SIMD vector, a CUDA thread
+// and whole tensors. Throughout, y is the input, t the target and r = t - y.
+//
+// It may also declare these traits, which are all that other code knows of a particular loss:
+//   compiles_well     so cheap that torch.compile gains more by fusing it than our kernel would
+//   is_least_squares  its minimiser is the mean
+//   is_cross_entropy  on an output layer, "ce" gives the same from the logits
+//   takes_logits      the output layer's activation is part of the formula
+//   weight_has_pole   ω has no limit at r = 0
+//   torch_loss        the fused op of torch that gives the plain case
+//   requirement       with a mask `rejects(y, t)`: why it refuses some inputs
+//   fewest_outputs    with `most_outputs`: how many a sample may have
+//   log_exp_tau(parameters...)     the τ at which LogExp has the same minimiser
+//   label_exponent(parameters...)  a sample counts p to this power, p being its label's probability
 #pragma once
 
 #include <array>
@@ -32,8 +44,18 @@ constexpr bool is_function_of_residual(Family family) {
   return family == Family::residual || family == Family::squared_norm;
 }
 
-/// A listed loss, one that only the library calls, or a form of either (see forms.h).
-enum class Form : std::uint8_t { listed, unlisted, norm, parts, label, first_derivative };
+/// A listed loss has an op, and an unlisted one only a spec. The others are forms of the loss
+/// before them in the list (see forms.h).
+enum class Form : std::uint8_t {
+  listed,
+  unlisted,
+  norm,
+  parts,
+  label,
+  logits,
+  logistic,
+  first_derivative
+};
 
 constexpr Form derivative_form(std::size_t parameter) {
   return static_cast<Form>(static_cast<std::size_t>(Form::first_derivative) + parameter);
@@ -112,12 +134,13 @@ struct RowTerm {
 template <class T, class GradientAt>
 RowTerm(T, GradientAt) -> RowTerm<T, GradientAt>;
 
-/// A formula so cheap that torch.compile gains more by fusing it with its neighbours than our
-/// kernel would, says `compiles_well`.
-template <class Formula>
-concept CompilesWell = Formula::compiles_well;
+/// The loss is `factor` times this op of torch, with the loss's parameter if it has one.
+struct TorchLoss {
+  enum class Op : std::uint8_t { mse, huber, binary_cross_entropy, cross_entropy };
+  Op op;
+  double factor = 1;
+};
 
-/// A formula that refuses some inputs has a mask `rejects(y, t)` and says why in `requirement`.
 template <class Formula>
 concept RejectsInputs = requires { Formula::requirement; };
 

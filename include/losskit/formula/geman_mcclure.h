@@ -5,8 +5,11 @@
 
 namespace losskit::formula {
 
-/// Bounded: a gross outlier has no influence. Zahra et al., table 1, at c = 1. With u = r/c:
-///   ρ = (r²/2)/(1 + u²)     ψ = r/(1 + u²)²     ω = 1/(1 + u²)²
+/// Bounded: a gross outlier has no influence.
+///   term:   (r²/2)/(1 + (r/c)²)
+///   -∂/∂y:  r/(1 + (r/c)²)²
+///   source: Zahra, Essai and Abd Ellah, table 1, at ``c=1``
+///   c:      The residual at which the loss leaves the parabola. Positive.
 struct GemanMcClure {
   static constexpr std::string_view name = "geman_mcclure";
   static constexpr Family family = Family::residual;

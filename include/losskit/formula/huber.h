@@ -5,12 +5,18 @@
 
 namespace losskit::formula {
 
-/// Quadratic near zero and linear beyond δ. Zahra et al., table 1, where δ is k.
-///   ρ = r²/2 up to δ, then δ(|r| - δ/2)     ψ = clamp(r, -δ, δ)     ω = min(1, δ/|r|)
+/// Quadratic near zero and linear beyond δ.
+///   term:   r²/2 up to δ, then δ(|r| - δ/2)
+///   -∂/∂y:  clamp(r, -δ, δ)
+///   source: Zahra, Essai and Abd Ellah, table 1
+///   delta:  The residual at which the loss leaves the parabola. Positive.
+///
+/// The paper calls δ k.
 struct Huber {
   static constexpr std::string_view name = "huber";
   static constexpr Family family = Family::residual;
   static constexpr bool compiles_well = true;
+  static constexpr TorchLoss torch_loss{TorchLoss::Op::huber};
   static constexpr std::array parameters{Parameter{"delta", Domain::scale, 1}};
 
   template <class T>

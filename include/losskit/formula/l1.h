@@ -5,12 +5,15 @@
 
 namespace losskit::formula {
 
-/// Absolute error. Zahra et al., table 1.
-///   ρ = |r|     ψ = sgn r, 0 at 0     ω = 1/|r|
+/// Absolute error.
+///   term:   |r|
+///   -∂/∂y:  sgn r, 0 at 0
+///   source: Zahra, Essai and Abd Ellah, table 1
 struct L1 {
   static constexpr std::string_view name = "l1";
   static constexpr Family family = Family::residual;
   static constexpr bool compiles_well = true;
+  static constexpr bool weight_has_pole = true;
   static constexpr auto parameters = kNoParameters;
 
   /// ω has no limit at 0, so |r| is floored.
@@ -19,8 +22,7 @@ struct L1 {
   template <class T>
   LOSSKIT_HOST_DEVICE static ResidualTerm<T> evaluate(const T& r) {
     const T size = abs(r);
-    const T sign = where(r > 0, 1, where(r < 0, -1, 0 * r));  // 0 * r keeps NaN
-    return {size, sign, 1 / at_least(size, kSmallestResidual)};
+    return {size, sign(r), 1 / at_least(size, kSmallestResidual)};
   }
 };
 

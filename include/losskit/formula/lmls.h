@@ -8,8 +8,12 @@
 
 namespace losskit::formula {
 
-/// Least mean log squares. Zahra et al., table 1. It is Cauchy's loss at c = √2.
-///   ρ = log(1 + r²/2)     ψ = r/(1 + r²/2)     ω = 1/(1 + r²/2)
+/// Least mean log squares.
+///   term:   log(1 + r²/2)
+///   -∂/∂y:  r/(1 + r²/2)
+///   source: Zahra, Essai and Abd Ellah, table 1
+///
+/// It is Cauchy's loss at c = √2.
 struct Lmls {
   static constexpr std::string_view name = "lmls";
   static constexpr Family family = Family::residual;

@@ -5,8 +5,10 @@
 
 namespace losskit::formula {
 
-/// Quadratic near zero and linear far from it, with no parameter.
-///   ρ = log cosh r     ψ = tanh r     ω = (tanh r)/r
+/// Quadratic near zero and linear far from it.
+///   term:   log cosh r
+///   -∂/∂y:  tanh r
+///   source: as optax's ``log_cosh``
 struct LogCosh {
   static constexpr std::string_view name = "log_cosh";
   static constexpr Family family = Family::residual;
@@ -15,17 +17,15 @@ struct LogCosh {
   template <class T>
   LOSSKIT_HOST_DEVICE static ResidualTerm<T> evaluate(const T& r) {
     // Mirrored, so that opposite residuals round alike. Past 20 the slope is 1 to rounding error.
-    const T size = where(r < 0, -r, r);
+    const T size = magnitude(r);
     const T capped = at_most(size, 20.0);
     // cosh r - 1 and sinh r through expm1, since they cancel near 0.
-    const T growth = exp(capped);
     const T excess = expm1(capped);
-    const T shared = excess / (2 * growth);
-    const T cosh_minus_one = shared * excess;
-    const T slope = shared * (growth + 1) / (1 + cosh_minus_one);
+    const T cosh_minus_one = 0.5 * excess * (excess / (1 + excess));
+    const T value = log1p(cosh_minus_one) + (size - capped);
+    const T slope = (excess - cosh_minus_one) / (1 + cosh_minus_one);
     const auto tiny = size < 1e-9;
-    return {log1p(cosh_minus_one) + (size - capped), where(r < 0, -slope, slope),
-            where(tiny, 1, slope / where(tiny, 1, size))};
+    return {value, with_sign_of(r, slope), where(tiny, 1, slope / where(tiny, 1, size))};
   }
 };
 

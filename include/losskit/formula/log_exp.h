@@ -6,11 +6,16 @@
 
 namespace losskit::formula {
 
-/// The logarithm of E_Exp: the same minimiser and gradient direction, without the overflow.
-///   L = τ log mean exp(s/τ)
-/// Drivers subtract an offset m from every s and take two weighted means: that of the term
-/// τ expm1((s - m)/τ), and that of exp((s - m)/τ), which is ω/2 and is called the mass.
-/// The gradient is that of the mean term, divided by the mean mass.
+/// The minimiser and gradient direction of E_Exp, without its overflow.
+///   term:   τ log mean exp(s/τ)
+///   -∂/∂y:  2 exp(s/τ) r / Σ exp(s/τ)
+///   source: the logarithm of Silva, Marques de Sá and Alexandre (2008), eq. 25
+///   tau:    Non-zero. τ < 0 plays down badly fitted samples and so resists label noise; τ > 0
+///           stresses them. ``s`` grows with the number of tanh or sigmoid outputs, so τ must too.
+///
+/// Drivers subtract an offset m from every s and take two weighted means: that of the term τ
+/// expm1((s - m)/τ), and that of exp((s - m)/τ), which is ω/2 and is called the mass. The gradient
+/// is that of the mean term, divided by the mean mass.
 struct LogExp {
   static constexpr std::string_view name = "log_exp";
   static constexpr Family family = Family::log_mean;

@@ -5,9 +5,12 @@
 
 namespace losskit::formula {
 
-/// Møller's exponential error. Silva et al., eq. 24 and 27. As printed there, β only scales the
-/// loss: it makes no dead zone.
-///   ρ = ½ exp(α(r² - β²))     ψ = α exp(α(r² - β²)) r
+/// Møller's exponential error.
+///   term:   ½ exp(α(r² - β²))
+///   -∂/∂y:  α exp(α(r² - β²)) r
+///   source: Silva, Marques de Sá and Alexandre (2008), eq. 24 and 27
+///   alpha:  The steepness. Positive.
+///   beta:   Zero or positive. It only scales the loss, and makes no dead zone.
 struct Moller {
   static constexpr std::string_view name = "moller";
   static constexpr Family family = Family::residual;

@@ -5,12 +5,16 @@
 
 namespace losskit::formula {
 
-/// Squared error. Silva et al., eq. 1 (with reduction "batchmean"), 13 and 16.
-///   ρ = r²     ψ = 2r     ω = 2
+/// Squared error.
+///   term:   r²
+///   -∂/∂y:  2r
+///   source: Silva, Marques de Sá and Alexandre (2008), eq. 1 (with ``"batchmean"``), 13 and 16
 struct Mse {
   static constexpr std::string_view name = "mse";
   static constexpr Family family = Family::residual;
   static constexpr bool compiles_well = true;
+  static constexpr bool is_least_squares = true;
+  static constexpr TorchLoss torch_loss{TorchLoss::Op::mse};
   static constexpr auto parameters = kNoParameters;
 
   template <class T>

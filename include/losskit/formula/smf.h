@@ -5,11 +5,30 @@
 
 namespace losskit::formula {
 
-/// The simple monotonic error. Silva et al., eq. 21 to 23.
-///   term = ½ d^γ,  d = (y₁ - y₂) - (t₁ - t₂)     ∂/∂y₁ = -∂/∂y₂ = (γ/2) d^(γ-1)
+/// +x at the first output, -x at the second, and 0 at the others. A NaN shows at all of them.
+template <class T>
+LOSSKIT_HOST_DEVICE T plus_at_minus_at(const T& x, const T& k, const T& first, const T& second) {
+  return where((k == first) | is_nan(x), x, where(k == second, -x, 0));
+}
+
+/// function(y, t) at the first output, minus that at the second.
+template <class Row, class T, class Function>
+LOSSKIT_HOST_DEVICE T contrast(const Row& row, const T& first, const T& second, Function function) {
+  return row.sum([&](const T& y, const T& t, const T& k) {
+    return plus_at_minus_at<T>(function(y, t), k, first, second);
+  });
+}
+
+/// The simple monotonic error, of the margin between the true class and its best rival.
+///   term:   ½ d^γ, d = (y₁ - y₂) - (t₁ - t₂)
+///   -∂/∂y:  ∓(γ/2) d^(γ-1)
+///   source: Silva, Marques de Sá and Alexandre (2008), eq. 21 to 23, extended to more than two
+///           outputs
+///   gamma:  Even, from 2 to 1024.
+///
 /// The paper has two outputs. With more, output 1 is the one with the highest target and output 2
-/// its highest-scoring rival, the first on a tie. A sum over all rivals would not be monotonic:
-/// for t = (1, -1, -1) it prefers the wrong (0, 0.1, -1) to the right (1, 0.9, 0.9).
+/// its highest-scoring rival, the first on a tie. A sum over all rivals would not be monotonic: for
+/// t = (1, -1, -1) it prefers the wrong (0, 0.1, -1) to the right (1, 0.9, 0.9).
 struct Smf {
   static constexpr std::string_view name = "smf";
   static constexpr Family family = Family::row;
@@ -24,15 +43,11 @@ struct Smf {
         [&](const T& y, const T&, const T& k) { return where(k == lead, -kInfinity, y); });
     const T rival = where(best_other == lead, 1, best_other);  // when every rival is -∞
 
-    // +x at the lead and -x at the rival. A NaN at any other output must not be hidden.
-    const auto contrast = [lead, rival](const T& x, const T& k) {
-      return where((k == lead) | is_nan(x), x, where(k == rival, -x, 0));
-    };
-    const T d = row.sum([&](const T& y, const T& t, const T& k) { return contrast(y - t, k); });
+    const T d = contrast(row, lead, rival, [](const T& y, const T& t) { return y - t; });
     const T odd_power = integer_power(d, gamma - 1);
     const T slope = 0.5 * gamma * odd_power;
-    return RowTerm{0.5 * odd_power * d, [contrast, slope](const T&, const T&, const T& k) {
-                     const T in_input = contrast(slope, k);
+    return RowTerm{0.5 * odd_power * d, [=](const T&, const T&, const T& k) {
+                     const T in_input = plus_at_minus_at(slope, k, lead, rival);
                      return Gradient<T>{in_input, -in_input};
                    }};
   }

@@ -5,9 +5,11 @@
 
 namespace losskit::formula {
 
-/// The biweight: a residual beyond c has no influence at all. Beaton and Tukey (1974).
-/// With w = 1 - (r/c)² up to c, and 0 beyond:
-///   ρ = (c²/6)(1 - w³)     ψ = r w²     ω = w²
+/// The biweight: a residual beyond c has no influence at all.
+///   term:   (c²/6)(1 - (1 - (r/c)²)³) up to c, then c²/6
+///   -∂/∂y:  r (1 - (r/c)²)² up to c, then 0
+///   source: Beaton and Tukey (1974)
+///   c:      The residual at which the loss leaves the parabola. Positive.
 struct Tukey {
   static constexpr std::string_view name = "tukey";
   static constexpr Family family = Family::residual;

@@ -5,8 +5,11 @@
 
 namespace losskit::formula {
 
-/// Bounded, with a Gaussian weight. Dennis and Welsch (1978). With u = r/c:
-///   ρ = (c²/2)(1 - exp(-u²))     ψ = r exp(-u²)     ω = exp(-u²)
+/// Bounded, with a Gaussian weight.
+///   term:   (c²/2)(1 - exp(-(r/c)²))
+///   -∂/∂y:  r exp(-(r/c)²)
+///   source: Dennis and Welsch (1978)
+///   c:      The residual at which the loss leaves the parabola. Positive.
 struct Welsch {
   static constexpr std::string_view name = "welsch";
   static constexpr Family family = Family::residual;
@@ -20,7 +23,8 @@ struct Welsch {
     const T exponent = -u * u;
     const T weight = exp(exponent);
     // With a large c, u² underflows before r² does.
-    const T value = where(exponent > -1e-18, 0.5 * capped * capped, -0.5 * c * c * expm1(exponent));
+    const T value =
+        where((c > 8) & (exponent > -1e-18), 0.5 * capped * capped, -0.5 * c * c * expm1(exponent));
     return {value, capped * weight, weight};
   }
 };

@@ -5,9 +5,14 @@
 
 namespace losskit::formula {
 
-/// Zero-error density, negated because the paper maximises it. Silva et al., eq. 12, 15 and 18.
+/// Zero-error density, negated because the paper maximises it.
+///   term:   -h² exp(-s/2h²)
+///   -∂/∂y:  exp(-s/2h²) r
+///   source: Silva, Marques de Sá and Alexandre (2008), eq. 12, 15 and 18
+///   h:      The width of the kernel. Positive. ``s`` grows with the number of outputs, so ``h²``
+///           must too.
+///
 /// It is half of E_Exp at τ = -2h².
-///   ρ = -h² exp(-s/2h²)     ψ = exp(-s/2h²) r
 struct Zedm {
   static constexpr std::string_view name = "zedm";
   static constexpr Family family = Family::squared_norm;

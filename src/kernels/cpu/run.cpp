@@ -3,6 +3,7 @@
 #include <c10/util/accumulate.h>
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "kernels/cpu/from_labels.h"
@@ -14,7 +15,7 @@ namespace {
 
 constexpr std::int64_t kTileElements = 2048;
 constexpr std::int64_t kChunkElements = 8192;
-constexpr std::int64_t kMostChunks = 1024;
+constexpr std::int64_t kMostChunks = 256;
 constexpr std::int64_t kChunksPerThread = 2;
 
 std::int64_t divide_up(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
@@ -98,6 +99,11 @@ class Worker {
     if (p.labels) {
       from_labels_.emplace(*p.loss, *p.labels, tiling.along_outputs);
     }
+    in_place_ = !p.labels;
+    for (const Stage<T>* stage : {&input_, &target_, &weight_, &upstream_, &values_,
+                                  &input_gradient_, &target_gradient_, &weight_gradient_}) {
+      in_place_ = in_place_ && stage->serves_runs_in_place();
+    }
   }
 
   Totals run(std::int64_t first, std::int64_t end) {
@@ -111,7 +117,9 @@ class Worker {
       first += count;
     }
     while (first < end) {
-      std::int64_t count = std::min(end - first, tiling_.terms_per_tile);
+      // Tiles keep the buffers in the cache. With no buffer, they would only cost their set-up.
+      std::int64_t count =
+          std::min(end - first, in_place_ && stop_at_run_end ? end : tiling_.terms_per_tile);
       if (stop_at_run_end) {
         count = std::min(count, tiling_.left_in_run(first));
       }
@@ -139,19 +147,31 @@ class Worker {
     return of_bfloat16_(tile);
   }
 
+  [[nodiscard]] bool is_only_summed() const {
+    return problem_.values.data == nullptr && problem_.weight_gradient.data == nullptr;
+  }
+
   Totals run_tile(TermRange range) {
     tile_.terms = range.count;
     tile_.input = input_.read(range);
     tile_.target = target_.read(range);
-    tile_.weight = weight_.read(range).data;
+    // A weight that all the terms share is just a factor, and leaves the kernel its quickest loop.
+    const T shared = is_only_summed() ? weight_.shared_number(range) : 0;
+    const bool is_factor = std::isnormal(static_cast<T>(shared * problem_.factors.scale));
+    tile_.scale = static_cast<T>(problem_.factors.scale * (is_factor ? shared : 1));
+    tile_.weight = is_factor ? nullptr : weight_.read(range).data;
     tile_.upstream = upstream_.read(range).data;
     tile_.values = values_.locate(range).data;
     tile_.input_gradient = input_gradient_.locate(range);
     tile_.target_gradient = target_gradient_.locate(range);
     tile_.weight_gradient = weight_gradient_.locate(range).data;
-    const Totals totals = from_labels_ ? from_labels_->run(tile_) : function_(tile_);
+    Totals totals = from_labels_ ? from_labels_->run(tile_) : function_(tile_);
     for (Stage<T>* stage : {&values_, &input_gradient_, &target_gradient_, &weight_gradient_}) {
       stage->flush(range);
+    }
+    if (is_factor) {
+      totals.value *= shared;
+      totals.mass *= shared;
     }
     return totals;
   }
@@ -160,6 +180,7 @@ class Worker {
   const Tiling& tiling_;
   TileFunction<T> function_;
   TileFunction<T> of_bfloat16_;  // null unless it applies
+  bool in_place_;
   std::optional<FromLabels<T>> from_labels_;
   Tile<T> tile_;
   Stage<T> input_, target_, weight_, upstream_;
@@ -182,7 +203,9 @@ Totals run_chunks(Kernel kernel, const Problem& p) {
   c10::SmallVector<Totals, 8> partial(chunks);
   parallel_for(chunks, kChunksPerThread, [&](std::int64_t begin, std::int64_t end) {
     Worker<T> worker(p, tiling, kernel);
-    for (std::int64_t chunk = begin; chunk < end; ++chunk) {
+    for (std::int64_t place = begin; place < end; ++place) {
+      // A pass without the value follows one with it, whose last chunks are still in the cache.
+      const std::int64_t chunk = p.wants_value ? place : begin + end - 1 - place;
       const std::int64_t first = chunk * terms_per_chunk;
       partial[chunk] = worker.run(first, std::min(terms, first + terms_per_chunk));
     }

@@ -60,13 +60,28 @@ class Stage {
     return plane;
   }
 
+  [[nodiscard]] bool serves_runs_in_place() const {
+    return operand_.data == nullptr ||
+           (operand_.type == kType &&
+            (by_rows() ? operand_.output_stride : operand_.strides.back()) == 1);
+  }
+
+  /// The one number that is broadcast over the range, or else 0.
+  [[nodiscard]] T shared_number(TermRange range) const {
+    T number = 0;
+    if (operand_.data != nullptr && operand_.strides.back() == 0 && is_one_run(range)) {
+      convert(Block{operand_.data, operand_.type, offset_of(range.first), 1}, &number,
+              Direction::to_buffer);
+    }
+    return number;
+  }
+
   /// Where the kernel is to write; `flush` then completes the write.
   Plane<T> locate(TermRange range) {
     if (operand_.data == nullptr) {
       return {};
     }
-    buffered_ = operand_.type != kType || !is_evenly_spaced(range) ||
-                (by_rows() ? operand_.output_stride : operand_.strides.back()) != 1;
+    buffered_ = !serves_runs_in_place() || !is_evenly_spaced(range);
     if (!buffered_) {
       return {array() + offset_of(range.first),
               by_rows() ? operand_.strides.back() : operand_.output_stride};

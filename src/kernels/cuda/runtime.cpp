@@ -5,6 +5,15 @@
 #include <cuda_runtime_api.h>
 
 namespace losskit::gpu {
+namespace {
+
+int attribute(cudaDeviceAttr which) {
+  int value = 0;
+  C10_CUDA_CHECK(cudaDeviceGetAttribute(&value, which, c10::cuda::current_device()));
+  return value;
+}
+
+}  // namespace
 
 void launch_kernel(const void* kernel, int blocks, int threads, std::size_t shared_bytes,
                    const void* argument) {
@@ -19,11 +28,8 @@ void launch_kernel(const void* kernel, int blocks, int threads, std::size_t shar
                                   c10::cuda::getCurrentCUDAStream().stream()));
 }
 
-std::size_t shared_memory_limit() {
-  int bytes = 0;
-  C10_CUDA_CHECK(cudaDeviceGetAttribute(&bytes, cudaDevAttrMaxSharedMemoryPerBlockOptin,
-                                        c10::cuda::current_device()));
-  return bytes;
-}
+std::size_t shared_memory_limit() { return attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin); }
+
+int count_multiprocessors() { return attribute(cudaDevAttrMultiProcessorCount); }
 
 }  // namespace losskit::gpu

@@ -11,5 +11,6 @@ void launch_kernel(const void* kernel, int blocks, int threads, std::size_t shar
 
 /// The most that a block may have on the current device.
 std::size_t shared_memory_limit();
+int count_multiprocessors();
 
 }  // namespace losskit::gpu

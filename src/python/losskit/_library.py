@@ -10,6 +10,8 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from torch._subclasses.fake_tensor import FakeTensor
+from torch._subclasses.functional_tensor import FunctionalTensor
 
 from losskit import _build
 
@@ -46,9 +48,13 @@ if not hasattr(ops, "mse_loss"):
 _callbacks = torch.library.Library("losskit", "IMPL")  # type: ignore[no-untyped-call]
 
 
-def implement(op: str, function: Callable[..., None]) -> None:
+def implement(op: str, function: Callable[..., object]) -> None:
     """Gives C++ a way to call back into Python."""
     _callbacks.impl(op, function, "CompositeExplicitAutograd", allow_override=True)  # type: ignore[no-untyped-call]
+
+
+implement("_is_exporting", torch.compiler.is_exporting)
+implement("_is_subclass", lambda tensor: not isinstance(tensor, FakeTensor | FunctionalTensor))
 
 
 def require(extra: str, *modules: str) -> None:

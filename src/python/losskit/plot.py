@@ -12,7 +12,7 @@ import torch
 
 from losskit import functional as F
 from losskit._data import Data, as_array
-from losskit._library import require
+from losskit._library import ops, require
 from losskit.model import Model
 from losskit.studies import StudyResult
 
@@ -34,16 +34,17 @@ def _panels(*titles: str) -> tuple[Figure, Any]:
 
 def _curves_of(spec: str, r: torch.Tensor) -> list[torch.Tensor]:
     """r, ρ, ψ and ω. A loss of probabilities is taken with two classes, and y = 1 - |r|."""
-    if re.match(r"(ce|gce|sce|\w+_cross_entropy)\b", spec):
+    of_probabilities, per_sample, outputs = ops._traits(spec.partition(":")[0].strip())
+    if of_probabilities:
         r = r[(r.abs() < 0.99)].requires_grad_()
-        y = torch.stack([1 - r.abs(), r.abs()], 1)
-        spec = "categorical_cross_entropy" if spec == "ce" else spec
-        terms = F.loss(y, torch.eye(2)[0].expand_as(y), spec, reduction="none")
-        value = terms if terms.dim() == 1 else terms[:, 0]
+        logits, output = torch.logit(r.abs())[:, None], "softmax" if per_sample else "sigmoid"
+        logits = torch.cat([0 * logits, logits], 1) if per_sample else logits
+        labels = torch.zeros(len(r), dtype=torch.long)
+        value = F.classification_loss(logits, labels, spec, output, reduction="none").flatten()
     else:
         r = r.clone().requires_grad_()
-        # smf needs a second output, and log_exp one call for each residual.
-        y = torch.stack([r, 0 * r], 1)[:, : 2 if spec.startswith("smf") else 1]
+        y = torch.nn.functional.pad(r[:, None], (0, outputs - 1))
+        # A pooled loss has no terms, and so each residual gets a call of its own.
         value = torch.vmap(lambda row: F.loss(row, 0 * row, spec))(y[:, None])
     (influence,) = torch.autograd.grad(value.sum(), r)
     return [each.detach() for each in (r, value - value.min(), influence, influence / r)]

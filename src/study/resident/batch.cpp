@@ -4,6 +4,7 @@
 
 #include "kernels/cpu/parallel.h"
 #include "study/resident/chip_layout.h"
+#include "study/resident/launch_length.h"
 
 namespace losskit::studies::resident {
 namespace {
@@ -47,7 +48,8 @@ void write_numbers(const Plan& plan, const Designs& designs, NetworkId id,
 
 }  // namespace
 
-Batch::Batch(const Plan& plan, const Designs& designs, std::span<const std::int64_t> waiting) {
+Batch::Batch(const Plan& plan, const Designs& designs, std::span<const std::int64_t> waiting,
+             int multiprocessors) {
   const std::int64_t table_rows = plan.features.size(0);
   // Neighbours on one fold of one repeat share their rows.
   const auto starts_split = [&](std::size_t i) {
@@ -57,13 +59,19 @@ Batch::Batch(const Plan& plan, const Designs& designs, std::span<const std::int6
   std::int64_t row_count = 0;
   std::int64_t number_count = 0;
   const auto bytes = [&] {
-    return 4 * (row_count + residuals) + 8 * number_count +
+    return 4 * (row_count + residuals) + 12 * number_count +
            std::ssize(networks) * plan.epochs * static_cast<std::int64_t>(sizeof(EpochRecord));
   };
+  Workload workload;
   for (std::size_t i = 0; i < std::min(waiting.size(), kMostNetworks) && bytes() < kMostBytes;
        ++i) {
     const std::int64_t candidate = plan.identify(waiting[i]).candidate;
     const Design& design = designs[candidate];
+    workload.add(work_per_epoch(design.layout, table_rows));
+    if (workload.epochs_per_launch(multiprocessors) == 0) {
+      break;
+    }
+    epochs_per_launch = workload.epochs_per_launch(multiprocessors);
     row_count += starts_split(i) ? table_rows : 0;
     networks.push_back({.design = static_cast<int>(candidate),
                         .training = {row_count - table_rows, 0},

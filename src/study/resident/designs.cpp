@@ -6,7 +6,6 @@
 
 #include <algorithm>
 
-#include "ops/output_layer.h"
 #include "study/resident/chip_layout.h"
 #include "train/data.h"
 
@@ -58,22 +57,17 @@ Designs::Designs(const Plan& plan, std::size_t most_shared_bytes)
       continue;
     }
     products_.push_back(upload(list_products(*layout), plan.device));
-    const formula::Spec& descended = candidate.loss.descended;
-    const formula::Spec spec =
-        descended.loss != nullptr ? descended : ops::cross_entropy_of_logits(architecture.output);
+    const formula::LossInfo& loss = *candidate.loss.descended.loss;
     design = {.layout = *layout,
               .products = static_cast<const Product*>(products_.back().const_data_ptr()),
               .targets = targets_.back().columns.const_data_ptr<float>(),
               .activation = architecture.activation,
               .output = architecture.output,
-              .loss_takes = descended.loss != nullptr ? architecture.output : Output::linear,
-              .loss = static_cast<int>(spec.loss->index()),
+              .loss_takes = loss.takes_logits ? Output::linear : architecture.output,
+              .loss = static_cast<int>(loss.index()),
               .term_width = candidate.loss.term_per_output ? 1 : layout->outputs,
               .pooled = candidate.loss.tau() != 0,
               .schedule = plan.schedule(static_cast<std::int64_t>(index))};
-    design.schedule.values = spec.values;
-    // A check crosses the bus, and stalls the block for microseconds.
-    design.schedule.epochs_per_check += 16;
   }
   on_device_ = upload(on_host_, plan.device);
 }

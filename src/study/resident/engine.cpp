@@ -13,6 +13,7 @@
 #include "kernels/cuda/registry.h"
 #include "study/resident/batch.h"
 #include "study/resident/chip_layout.h"
+#include "study/resident/launch_length.h"
 
 namespace losskit::studies {
 namespace {
@@ -25,87 +26,77 @@ const resident::StudyKernels* kernels_for(at::Device device) {
   return gpu::Registry<resident::StudyKernels>::find(device);
 }
 
-/// A batch on the device, from its launch on.
+/// A batch on the device, from its first launch on.
 class Flight {
  public:
   Flight(const Plan& plan, const Designs& designs, const Batch& batch)
       : plan_(plan),
         taken_(batch.taken),
+        shared_bytes_(batch.shared_bytes),
         stream_(c10::impl::VirtualGuardImpl(plan.device.type()).getStream(plan.device)),
         networks_(resident::upload(batch.networks, plan.device)),
         rows_(resident::upload(batch.rows, plan.device)),
         numbers_(resident::upload(batch.numbers, plan.device)),
-        residuals_(at::empty(batch.residuals, rows_.options().dtype(at::kFloat))),
-        records_(
-            at::empty({std::ssize(taken_), plan.epochs, sizeof(EpochRecord)}, rows_.options())),
-        outcomes_(seen_by_both(std::ssize(taken_), at::kByte)),
-        cancelled_(seen_by_both(1, at::kInt)) {
-    kernels_for(plan.device)
-        ->train({.features = designs.features().columns.const_data_ptr<float>(),
-                 .table_rows = plan.features.size(0),
-                 .designs = designs.on_device(),
-                 .networks = static_cast<const resident::Network*>(networks_.const_data_ptr()),
-                 .rows = static_cast<const std::int32_t*>(rows_.const_data_ptr()),
-                 .numbers = static_cast<const double*>(numbers_.const_data_ptr()),
-                 .residuals = residuals_.data_ptr<float>(),
-                 .records = static_cast<EpochRecord*>(records_.data_ptr()),
-                 .outcomes = outcomes(),
-                 .cancelled = cancelled_.const_data_ptr<std::int32_t>()},
-                static_cast<int>(taken_.size()), batch.shared_bytes);
+        gradients_(room_for<float>(std::ssize(batch.numbers))),
+        residuals_(room_for<float>(batch.residuals)),
+        records_(room_for<EpochRecord>(std::ssize(taken_) * plan.epochs)),
+        suspended_(room_for<resident::Suspended>(std::ssize(taken_))),
+        outcomes_(room_for<Outcome>(std::ssize(taken_))),
+        launch_{.features = designs.features().columns.const_data_ptr<float>(),
+                .table_rows = plan.features.size(0),
+                .designs = designs.on_device(),
+                .networks = static_cast<const resident::Network*>(networks_.const_data_ptr()),
+                .rows = static_cast<const std::int32_t*>(rows_.const_data_ptr()),
+                .numbers = static_cast<double*>(numbers_.data_ptr()),
+                .gradients = static_cast<float*>(gradients_.data_ptr()),
+                .residuals = static_cast<float*>(residuals_.data_ptr()),
+                .records = static_cast<EpochRecord*>(records_.data_ptr()),
+                .suspended = static_cast<resident::Suspended*>(suspended_.data_ptr()),
+                .outcomes = static_cast<Outcome*>(outcomes_.data_ptr()),
+                .is_first = true,
+                .epochs = batch.epochs_per_launch} {
+    launch();
   }
 
-  /// After an exception, the kernel must not outlive the memory that it shares with the host.
-  ~Flight() {
-    cancel();
-    try {
-      wait();
-    } catch (const c10::Error&) {  // NOLINT(bugprone-empty-catch): the device has failed already
-    }
-  }
-  Flight(const Flight&) = delete;
-  Flight& operator=(const Flight&) = delete;
-
-  /// Reports progress until the kernel has ended, and takes its results.
+  /// Launches the rest of the epochs, reports progress meanwhile, and takes the results.
   void land(Records& records, WorkQueue& queue) {
     std::int64_t reported = 0;
-    for (bool ended = false; !ended;) {
-      ended = plan_.device.is_cpu() || stream_.query();
-      const std::int64_t done =
-          std::count_if(outcomes(), outcomes() + taken_.size(),
-                        [](Outcome each) { return each != Outcome::unfinished; });
-      queue.finish(done - std::exchange(reported, done));
-      if (!queue.keep_going()) {
-        cancel();
+    for (bool going = true; going;) {
+      while (!plan_.device.is_cpu() && !stream_.query()) {
+        queue.keep_going();
+        std::this_thread::sleep_for(50us);
       }
-      std::this_thread::sleep_for(ended ? 0us : 100us);
+      // All networks advance together, so the share that is done stands for a count of them.
+      const std::int64_t done = std::ssize(taken_) * epochs_launched_ / plan_.epochs;
+      queue.finish(done - std::exchange(reported, done));
+      going = queue.keep_going() && epochs_launched_ < plan_.epochs;
+      if (going) {
+        launch();
+      }
     }
     collect(records);
   }
 
  private:
-  [[nodiscard]] at::Tensor seen_by_both(std::int64_t size, at::ScalarType type) const {
-    return at::empty(size, at::dtype(type).pinned_memory(plan_.device.is_cuda())).zero_();
+  template <class T>
+  [[nodiscard]] at::Tensor room_for(std::int64_t count) const {
+    return at::empty({count, sizeof(T)}, at::dtype(at::kByte).device(plan_.device));
   }
 
-  [[nodiscard]] volatile Outcome* outcomes() const {
-    return static_cast<Outcome*>(outcomes_.data_ptr());
-  }
-
-  void cancel() const { *static_cast<volatile std::int32_t*>(cancelled_.data_ptr()) = 1; }
-
-  void wait() const {
-    if (!plan_.device.is_cpu()) {
-      stream_.synchronize();
-    }
+  void launch() {
+    kernels_for(plan_.device)->train(launch_, static_cast<int>(taken_.size()), shared_bytes_);
+    launch_.is_first = false;
+    epochs_launched_ = std::min(plan_.epochs, epochs_launched_ + launch_.epochs);
   }
 
   void collect(Records& records) const {
     const at::Tensor copied = records_.cpu();
+    const at::Tensor outcomes = outcomes_.cpu();
     const auto* all = static_cast<const EpochRecord*>(copied.const_data_ptr());
     cpu::parallel_for(std::ssize(taken_), 1, [&](std::int64_t begin, std::int64_t end) {
       for (std::int64_t i = begin; i < end; ++i) {
         const std::int64_t network = taken_[i];
-        records.outcomes[network] = outcomes()[i];
+        records.outcomes[network] = static_cast<const Outcome*>(outcomes.const_data_ptr())[i];
         if (records.outcomes[network] == Outcome::unfinished) {
           continue;
         }
@@ -121,8 +112,11 @@ class Flight {
 
   const Plan& plan_;
   std::span<const std::int64_t> taken_;
+  std::size_t shared_bytes_;
   c10::Stream stream_;
-  at::Tensor networks_, rows_, numbers_, residuals_, records_, outcomes_, cancelled_;
+  at::Tensor networks_, rows_, numbers_, gradients_, residuals_, records_, suspended_, outcomes_;
+  resident::StudyLaunch launch_;
+  std::int64_t epochs_launched_ = 0;
 };
 
 }  // namespace
@@ -130,11 +124,11 @@ class Flight {
 bool has_resident_engine(at::Device device) { return kernels_for(device) != nullptr; }
 
 bool fits_on_chip(const Plan& plan, const Candidate& candidate) {
-  // A block takes 128 rows at a time. With more rows than this, the whole GPU is quicker.
-  constexpr std::int64_t kMostRows = 1'000'000;
   const c10::DeviceGuard guard(plan.device);
-  return plan.features.size(0) <= kMostRows &&
-         resident::lay_out(candidate.architecture, kernels_for(plan.device)->shared_memory_limit());
+  const auto layout =
+      resident::lay_out(candidate.architecture, kernels_for(plan.device)->shared_memory_limit());
+  return layout &&
+         resident::work_per_epoch(*layout, plan.features.size(0)) <= resident::work_per_launch;
 }
 
 void train_resident(const Plan& plan, std::span<const std::int64_t> networks, Records& records,
@@ -144,11 +138,12 @@ void train_resident(const Plan& plan, std::span<const std::int64_t> networks, Re
   }
   const c10::DeviceGuard guard(plan.device);
   const Designs designs(plan, kernels_for(plan.device)->shared_memory_limit());
-  Batch batch(plan, designs, networks);
+  const int multiprocessors = kernels_for(plan.device)->count_multiprocessors();
+  Batch batch(plan, designs, networks, multiprocessors);
   while (!batch.taken.empty() && queue.keep_going()) {
     Flight flight(plan, designs, batch);
     networks = networks.subspan(batch.taken.size());
-    batch = Batch(plan, designs, networks);  // while the GPU works
+    batch = Batch(plan, designs, networks, multiprocessors);  // while the GPU works
     flight.land(records, queue);
   }
 }

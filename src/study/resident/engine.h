@@ -12,7 +12,8 @@ namespace losskit::studies {
 
 bool has_resident_engine(at::Device device);
 
-/// Whether one block of the plan's GPU can hold the network, and get through the rows in good time.
+/// Whether one block of the plan's GPU can hold the network, and get through an epoch in one
+/// launch.
 bool fits_on_chip(const Plan& plan, const Candidate& candidate);
 
 /// The networks are in ascending order. They fit, and take the adaptive rate and a built-in loss.

@@ -1,5 +1,5 @@
 // The arguments of the kernel that trains a study's networks: a block for each, which keeps the
-// network in shared memory for all its epochs.
+// network in shared memory for all the epochs of the launch.
 #pragma once
 
 #include <array>
@@ -8,6 +8,7 @@
 
 #include "losskit/network.h"
 #include "study/schedule.h"
+#include "train/optimizers/adaptive_rate.h"
 
 namespace losskit::studies::resident {
 
@@ -93,23 +94,47 @@ struct Network {
   std::int64_t residuals;  // offset of its room for them
 };
 
+/// At some parameters.
+struct Evaluation {
+  double value;
+  double gradient_scale;
+  double squared_norm;
+};
+
+/// All of a network's descent but its parameters and their gradient.
+struct DescentState {
+  formula::Values values{};
+  Evaluation current{};
+  train::AdaptiveRate rate{0};
+  double offset = 0;
+};
+
+/// What a network keeps from one launch to the next.
+struct Suspended {
+  Training training;
+  DescentState descent;
+};
+
 struct StudyLaunch {
   const float* features;  // [features][rows of the table]
   std::int64_t table_rows;
   const Design* designs;
   const Network* networks;
   const std::int32_t* rows;
-  const double* numbers;
+  double* numbers;   // a launch leaves its parameters here
+  float* gradients;  // and their gradient at the same offset here
   float* residuals;
   EpochRecord* records;  // [networks][epochs], with the loss as it is descended
-  // In the host's memory, which reads and writes them while the kernel runs:
-  volatile Outcome* outcomes;
-  const volatile std::int32_t* cancelled;
+  Suspended* suspended;
+  Outcome* outcomes;
+  bool is_first;
+  std::int64_t epochs;  // at most, in this launch
 };
 
 struct StudyKernels {
   void (*train)(const StudyLaunch&, int networks, std::size_t shared_bytes);
   std::size_t (*shared_memory_limit)();
+  int (*count_multiprocessors)();
 };
 
 }  // namespace losskit::studies::resident

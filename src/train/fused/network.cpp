@@ -18,10 +18,10 @@ FusedNetwork::FusedNetwork(const Architecture& architecture, const TrainingLoss&
     : layout_(architecture), loss_(loss), training_(training), parameters_(layout_.parameters) {}
 
 void FusedNetwork::check_least_squares(const Architecture& architecture, const TrainingLoss& loss) {
-  const formula::LossInfo* info = loss.descended.loss;
-  TORCH_CHECK_VALUE(info != nullptr && info->family == formula::Family::residual,
+  TORCH_CHECK_VALUE(loss.descended.loss->family == formula::Family::residual,
                     "levenberg_marquardt needs mse or an M-estimator, but the loss is ",
-                    info == nullptr ? "a cross-entropy" : loss.asked.loss->name, "; use lbfgs");
+                    loss.asked.loss->is_cross_entropy ? "a cross-entropy" : loss.asked.loss->name,
+                    "; use lbfgs");
   TORCH_CHECK_VALUE(architecture.parameter_count() <= LevenbergMarquardt::kMostParameters,
                     "levenberg_marquardt takes at most ", LevenbergMarquardt::kMostParameters,
                     " parameters, but the network has ", architecture.parameter_count(),

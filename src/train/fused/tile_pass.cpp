@@ -75,11 +75,12 @@ double TilePass::error(const double* target_scale) const {
 }
 
 Totals TilePass::loss(double offset) {
-  const cpu::Head last = head();
+  cpu::Head last = head();
   const formula::Spec& spec = loss_.descended;
-  if (spec.loss == nullptr) {
+  if (spec.loss->is_cross_entropy) {
     return {.value = kernels_.layers.cross_entropy(last)};
   }
+  last.output = spec.loss->takes_logits ? Output::linear : last.output;
   kernels_.layers.activate_output(last);
 
   // Terms per output are one flat run, unless there is padding between planes, or a weight.

@@ -10,10 +10,17 @@
 
 namespace losskit::cpu::LOSSKIT_ISA {
 
-template <class HalfMask>
-struct PairMask {
-  HalfMask low, high;
+template <class Half>
+struct Pair;
 
+template <class Half>
+struct PairMask {
+  typename Half::Condition low, high;
+
+  friend Pair<Half> where(PairMask mask, Pair<Half> a, Pair<Half> b) {
+    return {where(mask.low, a.low, b.low), where(mask.high, a.high, b.high)};
+  }
+  friend PairMask operator!(PairMask a) { return {!a.low, !a.high}; }
   friend PairMask operator&(PairMask a, PairMask b) { return {a.low & b.low, a.high & b.high}; }
   friend PairMask operator|(PairMask a, PairMask b) { return {a.low | b.low, a.high | b.high}; }
 };
@@ -21,7 +28,7 @@ struct PairMask {
 template <class Half>
 struct Pair {
   using Scalar = typename Half::Scalar;
-  using Condition = PairMask<typename Half::Condition>;
+  using Condition = PairMask<Half>;
   static constexpr int kLanes = 2 * Half::kLanes;
   static constexpr int kParts = 2 * Half::kParts;
 
@@ -66,22 +73,23 @@ struct Pair {
   friend Condition operator!=(Pair a, Pair b) { return {a.low != b.low, a.high != b.high}; }
   friend Condition operator<(Pair a, Pair b) { return {a.low < b.low, a.high < b.high}; }
   friend Condition operator>(Pair a, Pair b) { return {a.low > b.low, a.high > b.high}; }
+  friend Condition operator<=(Pair a, Pair b) { return {a.low <= b.low, a.high <= b.high}; }
+  friend Condition operator>=(Pair a, Pair b) { return {a.low >= b.low, a.high >= b.high}; }
 
-  friend Pair where(Condition mask, Pair a, Pair b) {
-    return {where(mask.low, a.low, b.low), where(mask.high, a.high, b.high)};
-  }
   friend Pair full_like(Pair /*model*/, Pair value) { return value; }
   friend Pair abs(Pair a) { return {abs(a.low), abs(a.high)}; }
+  friend Pair magnitude(Pair a) { return abs(a); }
+  friend Pair with_sign_of(Pair a, Pair size) {
+    return {with_sign_of(a.low, size.low), with_sign_of(a.high, size.high)};
+  }
   friend Pair sqrt(Pair a) { return {sqrt(a.low), sqrt(a.high)}; }
 
   template <class Limit>
   friend Pair at_most(const Pair& x, const Limit& limit) {
-    using formula::at_most;
     return {at_most(x.low, Pair(limit).low), at_most(x.high, Pair(limit).high)};
   }
   template <class Limit>
   friend Pair at_least(const Pair& x, const Limit& limit) {
-    using formula::at_least;
     return {at_least(x.low, Pair(limit).low), at_least(x.high, Pair(limit).high)};
   }
 };

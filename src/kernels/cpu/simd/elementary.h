@@ -24,7 +24,7 @@ struct Format {
 template <class Number>
 concept Lanes = requires { Number::kParts; };
 
-/// x = 2^exponent (1 + fraction), with 1 + fraction between √½ and √2.
+/// x = 2^exponent (1 + fraction), with 1 + fraction between 3/4 and 3/2.
 template <class Number>
 struct Decomposed {
   Number exponent;
@@ -48,20 +48,27 @@ inline Vec<double> floor_of_log2(Vec<double> x) {
   return Native<double>(_mm512_maskz_getexp_pd(0xff, x.lanes));
 }
 
+inline Vec<float> mantissa(Vec<float> x) {
+  return Native<float>(
+      _mm512_maskz_getmant_ps(0xffff, x.lanes, _MM_MANT_NORM_p75_1p5, _MM_MANT_SIGN_zero));
+}
+inline Vec<double> mantissa(Vec<double> x) {
+  return Native<double>(
+      _mm512_maskz_getmant_pd(0xff, x.lanes, _MM_MANT_NORM_p75_1p5, _MM_MANT_SIGN_zero));
+}
+
+/// 0 and ∞ get an infinite exponent, and so need no case of their own.
+inline constexpr bool kDecomposesLimits = true;
+
 template <bool kMayBeSubnormal, class T>
 Decomposed<Vec<T>> decompose(Vec<T> x) {
-  using std::numbers::sqrt2;
-  // NOLINTNEXTLINE(misc-const-correctness): it changes if kMayBeSubnormal
-  Vec<T> negated = -1 - floor_of_log2(x * (sqrt2 / 2));
-  if constexpr (kMayBeSubnormal) {
-    // The product moves towards 1, or it could be flushed to 0.
-    negated =
-        where(x < 1, Vec<T>(0), -1) - floor_of_log2(x * where(x < 1, Vec<T>(sqrt2), sqrt2 / 2));
-  }
-  return {-negated, times_power_of_two(x, negated) - 1};
+  const Vec<T> near_one = mantissa(x);
+  return {floor_of_log2(x) - floor_of_log2(near_one), near_one - 1};
 }
 
 #else
+
+inline constexpr bool kDecomposesLimits = false;
 
 template <class T>
 Vec<T> times_power_of_two(Vec<T> x, Vec<T> n) {
@@ -83,8 +90,7 @@ Decomposed<Vec<T>> decompose(Vec<T> x) {
     return {where(subnormal, parts.exponent - F::kFractionBits, parts.exponent), parts.fraction};
   }
   const auto one = Vec<T>(1).bits();
-  const auto biased =
-      (x.bits() + (one - Vec<T>(std::numbers::sqrt2 / 2).bits())) >> F::kFractionBits;
+  const auto biased = (x.bits() + (one - Vec<T>(0.75).bits())) >> F::kFractionBits;
   const Vec<T> mantissa = Vec<T>::from_bits(x.bits() + one - (biased << F::kFractionBits));
   const Vec<T> exponent = Vec<T>::from_bits(biased | Vec<T>(F::kRounder).bits());
   return {exponent - (F::kRounder + F::kBias), mantissa - 1};
@@ -104,22 +110,21 @@ Decomposed<Pair<Half>> decompose(Pair<Half> x) {
   return {{low.exponent, high.exponent}, {low.fraction, high.fraction}};
 }
 
-/// exp(x) - 1 for |x| <= log(2)/2, by Taylor's series.
+/// x + x² (c₀ + c₁ x + ...)
+template <Lanes Number, class... Coefficients>
+Number series(Number x, Coefficients... c) {
+  return formula::polynomial(x, c...) * (x * x) + x;
+}
+
+/// exp(x) - 1 for |x| <= log(2)/2: a minimax fit for floats, and Taylor's series for doubles.
 template <Lanes Number>
 Number small_expm1(Number x) {
-  constexpr int kDegree = formula::SinglePrecision<Number> ? 7 : 13;
-  double factorial = 1;
-#pragma GCC unroll 16
-  for (int k = 2; k <= kDegree; ++k) {
-    factorial *= k;
+  if constexpr (formula::SinglePrecision<Number>) {
+    return series(x, 0.499999982, 0.166665435, 0.0416672004, 0.00836653815, 0.00138825198);
+  } else {
+    return series(x, 1.0 / 2, 1.0 / 6, 1.0 / 24, 1.0 / 120, 1.0 / 720, 1.0 / 5040, 1.0 / 40320,
+                  1.0 / 362880, 1.0 / 3628800, 1.0 / 39916800, 1.0 / 479001600, 1.0 / 6227020800);
   }
-  Number sum = 1 / factorial;
-#pragma GCC unroll 16
-  for (int k = kDegree; k > 2; --k) {
-    factorial /= k;
-    sum = sum * x + 1 / factorial;
-  }
-  return sum * (x * x) + x;
 }
 
 template <class Number>
@@ -156,10 +161,9 @@ Number expm1(Number x) {
 template <Lanes Number>
 Number small_log1p(Number f) {
   if constexpr (formula::SinglePrecision<Number>) {
-    // The minimax fit of (log(1 + f) - f)/f². It is quicker than the division below.
-    return f + f * f *
-                   formula::polynomial(f, -0.500003234, 0.333347149, -0.249712284, 0.199068826,
-                                       -0.172432262, 0.161805074, -0.100823814);
+    // A minimax fit. It is quicker than the division below.
+    return series(f, -0.500001672, 0.33330707, -0.2497927, 0.20095342, -0.173371288, 0.141536194,
+                  -0.0672037417);
   } else {
     // 2 atanh(z), with 2z = f - f z, so that the exact f carries most of the result.
     const Number z = f / (2 + f);
@@ -170,7 +174,7 @@ Number small_log1p(Number f) {
 template <Lanes Number>
 Number logarithm(Number x, Decomposed<Number> parts) {
   const Number finite = parts.exponent * std::numbers::ln2 + small_log1p(parts.fraction);
-  return where(x < formula::kInfinity, finite, x);
+  return kDecomposesLimits ? finite : where(x < formula::kInfinity, finite, x);
 }
 
 /// For x > 0.
@@ -186,5 +190,17 @@ Number log1p(Number x) {
   parts.fraction = where(parts.exponent == 0, x, parts.fraction);
   return logarithm(x, parts);
 }
+
+#ifdef __AVX512F__
+// These overload those of formula/math.h.
+template <class Half>
+Pair<Half> log_at_least(const Pair<Half>& x, double floor) {
+  return at_least(log(x), floor);
+}
+template <class Half>
+Pair<Half> log1p_at_least(const Pair<Half>& x, double floor) {
+  return at_least(log1p(x), floor);
+}
+#endif
 
 }  // namespace losskit::cpu::LOSSKIT_ISA

@@ -13,6 +13,8 @@
 #include <immintrin.h>
 #endif
 
+#include "losskit/formula/math.h"
+
 namespace losskit::cpu::LOSSKIT_ISA {
 
 #if defined(__AVX512F__)
@@ -70,15 +72,20 @@ Lanes square_root(Lanes a) {
 }
 #endif
 
+template <class T, class = formula::WithHelpers>
+struct Vec;
+
 template <class T>
 struct Mask {
   Native<IntegerLike<T>> lanes;
 
+  friend Vec<T> where(Mask mask, Vec<T> a, Vec<T> b) { return mask.lanes ? a.lanes : b.lanes; }
+  friend Mask operator!(Mask a) { return {~a.lanes}; }
   friend Mask operator&(Mask a, Mask b) { return {a.lanes & b.lanes}; }
   friend Mask operator|(Mask a, Mask b) { return {a.lanes | b.lanes}; }
 };
 
-template <class T>
+template <class T, class>
 struct Vec {
   using Scalar = T;
   using Bits = Native<std::make_unsigned_t<IntegerLike<T>>>;
@@ -162,10 +169,15 @@ struct Vec {
   friend Mask<T> operator!=(Vec a, Vec b) { return {a.lanes != b.lanes}; }
   friend Mask<T> operator<(Vec a, Vec b) { return {a.lanes < b.lanes}; }
   friend Mask<T> operator>(Vec a, Vec b) { return {a.lanes > b.lanes}; }
+  friend Mask<T> operator<=(Vec a, Vec b) { return {a.lanes <= b.lanes}; }
+  friend Mask<T> operator>=(Vec a, Vec b) { return {a.lanes >= b.lanes}; }
 
-  friend Vec where(Mask<T> mask, Vec a, Vec b) { return mask.lanes ? a.lanes : b.lanes; }
   friend Vec full_like(Vec /*model*/, Vec value) { return value; }
   friend Vec abs(Vec a) { return from_bits(a.bits() & ~Vec(-0.0).bits()); }
+  friend Vec magnitude(Vec a) { return abs(a); }
+  friend Vec with_sign_of(Vec a, Vec size) {
+    return from_bits(size.bits() | (a.bits() & Vec(-0.0).bits()));
+  }
   friend Vec sqrt(Vec a) { return square_root(a.lanes); }
 
 #ifdef __AVX2__

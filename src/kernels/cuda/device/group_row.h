@@ -6,9 +6,9 @@
 #include <type_traits>
 
 #include "kernels/activations.h"
-#include "kernels/cuda/device/lane.h"
 #include "kernels/cuda/device/memory.h"
 #include "kernels/cuda/device/reduce.h"
+#include "losskit/formula/lane.h"
 
 namespace losskit::gpu::LOSSKIT_PLATFORM {
 

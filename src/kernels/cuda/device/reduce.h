@@ -1,10 +1,13 @@
 // Combines the values of threads, always in the same order.
 #pragma once
 
-#include "kernels/cuda/device/lane.h"
+#include "kernels/cuda/device/platform.h"
 #include "kernels/cuda/launches.h"
+#include "losskit/formula/lane.h"
 
 namespace losskit::gpu::LOSSKIT_PLATFORM {
+
+using formula::Lane;
 
 /// Over each `group` of neighbouring threads, a power of two. The whole block must call it. All of
 /// a group get the same result, provided that `combine` is commutative.

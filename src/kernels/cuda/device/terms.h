@@ -5,10 +5,10 @@
 #include <utility>
 
 #include "formula/domain.h"
-#include "kernels/cuda/device/lane.h"
 #include "kernels/cuda/device/memory.h"
 #include "kernels/cuda/device/reduce.h"
 #include "kernels/masking.h"
+#include "losskit/formula/lane.h"
 
 namespace losskit::gpu::LOSSKIT_PLATFORM {
 

@@ -89,9 +89,10 @@ LOSSKIT_DEVICE void take_terms(const PlaneRow& sample, const LossSettings& setti
   totals.value += value.value;
 }
 
-/// The forms that a spec can name.
+/// The forms that training descends.
 template <class Formula>
-concept Trainable = !requires { typename Formula::Origin; } || Formula::form == formula::Form::norm;
+concept Trainable = !requires { typename Formula::Origin; } ||
+                    Formula::form == formula::Form::norm || Formula::form == formula::Form::label;
 
 template <class... Formulas>
 LOSSKIT_DEVICE void take_terms_of_any(formula::List<Formulas...> /*list*/, const PlaneRow& sample,
@@ -119,8 +120,7 @@ LOSSKIT_DEVICE void take_loss(const PlaneRow& sample, Output output, const LossS
   };
   if (output == Output::softmax) {
     const formula::Softmax<Float> softmax(sample);
-    const Float inverse = 1 / softmax.normaliser;
-    replace_values([&](Float z) { return exp(z - softmax.largest) * inverse; });
+    replace_values([&](Float z) { return softmax.probability(z); });
   } else if (output != Output::linear) {
     replace_values([&](Float z) {
       return output == Output::tanh ? tanh_unit(z).value : sigmoid_unit(z).value;

@@ -3,8 +3,8 @@
 #pragma once
 
 #include "kernels/activations.h"
-#include "kernels/cuda/device/lane.h"
 #include "kernels/cuda/device/memory.h"
+#include "kernels/cuda/device/reduce.h"
 #include "study/resident/launch.h"
 
 // NOLINTBEGIN(bugprone-implicit-widening-*): shared memory has 32-bit addresses

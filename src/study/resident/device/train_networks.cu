@@ -5,12 +5,13 @@
 #include "kernels/cuda/registry.h"
 #include "study/resident/device/passes.h"
 #include "train/mean_loss.h"
-#include "train/optimizers/adaptive_rate.h"
 
 namespace losskit::gpu::LOSSKIT_PLATFORM {
 namespace {
 
 using studies::EpochRecord;
+using studies::resident::DescentState;
+using studies::resident::Evaluation;
 
 /// The Descent (see schedule.h) of a block. All its threads hold the same copy, and each owns the
 /// same entries of every parameter vector.
@@ -32,26 +33,27 @@ class BlockDescent {
 
   LOSSKIT_DEVICE void restart(const formula::Values& values) {
     refresh(values);
-    rate_ = train::AdaptiveRate(std::sqrt(current_.squared_norm));
+    state_.rate = train::AdaptiveRate(std::sqrt(state_.current.squared_norm));
   }
 
   LOSSKIT_DEVICE void refresh(const formula::Values& values) {
-    values_ = values;
+    state_.values = values;
     load_parameters();
     accept(evaluate());
   }
 
-  [[nodiscard]] LOSSKIT_DEVICE double value() const { return current_.value; }
+  [[nodiscard]] LOSSKIT_DEVICE double value() const { return state_.current.value; }
 
   LOSSKIT_DEVICE bool step() {
-    const double length = -rate_.get();
+    const double length = -state_.rate.get();
     const auto moved = [&](int i) {
-      return parameters()[i] + length * (current_.gradient_scale * gradient()[i]);
+      return parameters()[i] + length * (state_.current.gradient_scale * gradient()[i]);
     };
     for_own_entries([&](int i) { weights()[i] = static_cast<float>(moved(i)); });
     const Evaluation trial = evaluate();
     const bool finite = std::isfinite(trial.value + trial.squared_norm);
-    const bool fell = rate_.update(current_.value, finite ? trial.value : formula::kInfinity);
+    const bool fell =
+        state_.rate.update(state_.current.value, finite ? trial.value : formula::kInfinity);
     if (fell) {
       for_own_entries([&](int i) { parameters()[i] = moved(i); });
       accept(trial);
@@ -61,7 +63,7 @@ class BlockDescent {
 
   [[nodiscard]] LOSSKIT_DEVICE EpochRecord measure() const {
     const Network& network = resident_.network;
-    return {current_.value,
+    return {state_.current.value,
             network.validation.count > 0 ? error_pass(resident_, network.validation) : 0,
             error_pass(resident_, network.test)};
   }
@@ -71,9 +73,19 @@ class BlockDescent {
     return train::usable_deviation(deviation_pass(resident_));
   }
 
-  /// One thread reads the flag, or they could disagree.
-  [[nodiscard]] LOSSKIT_DEVICE bool keep_going() const {
-    return sum_over<int>(kTileRows, thread_index() == 0 ? *resident_.launch.cancelled : 0) == 0;
+  /// Leaves the parameters and their gradient for the next launch, and returns the rest.
+  [[nodiscard]] LOSSKIT_DEVICE const DescentState& suspend() const {
+    for_own_entries([&](int i) {
+      resident_.launch.numbers[resident_.network.numbers + i] = parameters()[i];
+      resident_.launch.gradients[resident_.network.numbers + i] = gradient()[i];
+    });
+    return state_;
+  }
+
+  LOSSKIT_DEVICE void resume(const DescentState& state) {
+    for_own_entries(
+        [&](int i) { gradient()[i] = resident_.launch.gradients[resident_.network.numbers + i]; });
+    state_ = state;
   }
 
   LOSSKIT_DEVICE void record(std::int64_t index, const EpochRecord& record) const {
@@ -83,12 +95,6 @@ class BlockDescent {
   }
 
  private:
-  struct Evaluation {
-    double value;
-    double gradient_scale;
-    double squared_norm;
-  };
-
   template <class Visit>
   LOSSKIT_DEVICE void for_own_entries(Visit visit) const {
     LOSSKIT_KEEP_LOOP
@@ -118,13 +124,13 @@ class BlockDescent {
   LOSSKIT_DEVICE Evaluation evaluate() {
     const Design& design = resident_.design;
     const auto pass = [&](double offset) {
-      return gradient_pass(resident_,
-                           {design.loss, design.term_width, values_, static_cast<float>(offset)});
+      return gradient_pass(
+          resident_, {design.loss, design.term_width, state_.values, static_cast<float>(offset)});
     };
     const int terms_per_sample = layout_.outputs / design.term_width;
     const double terms = static_cast<double>(resident_.network.training.count) * terms_per_sample;
     const train::MeanLoss mean =
-        train::mean_loss(pass, terms, design.pooled ? values_[0] : 0, offset_);
+        train::mean_loss(pass, terms, design.pooled ? state_.values[0] : 0, state_.offset);
     double squares = 0;
     for_own_entries([&](int i) {
       float sum = 0;
@@ -139,15 +145,12 @@ class BlockDescent {
 
   LOSSKIT_DEVICE void accept(const Evaluation& evaluation) {
     for_own_entries([&](int i) { gradient()[i] = sums()[i]; });
-    current_ = evaluation;
+    state_.current = evaluation;
   }
 
   Resident resident_;
   const ChipLayout& layout_;
-  formula::Values values_{};
-  Evaluation current_{};
-  train::AdaptiveRate rate_{0};
-  double offset_ = 0;
+  DescentState state_;
 };
 
 struct TrainKernel {
@@ -159,11 +162,19 @@ struct TrainKernel {
     const Network& network = launch.networks[block_index()];
     const Design& design = launch.designs[network.design];
     BlockDescent descent({launch, network, design});
-    // A cancelled launch drains without a pass over the rows.
-    const studies::Outcome outcome = descent.keep_going()
-                                         ? studies::train_network(descent, design.schedule)
-                                         : studies::Outcome::unfinished;
+    studies::resident::Suspended& suspended = launch.suspended[block_index()];
+    studies::Training training;
+    if (launch.is_first) {
+      training.start(descent, design.schedule);
+    } else {
+      training = suspended.training;
+      descent.resume(suspended.descent);
+    }
+    const studies::Outcome outcome = training.advance(descent, design.schedule, launch.epochs);
+    const DescentState& state = descent.suspend();
+    block_barrier();  // every thread has read what is overwritten here
     if (thread_index() == 0) {
+      suspended = {training, state};
       launch.outcomes[block_index()] = outcome;
     }
   }
@@ -173,7 +184,8 @@ void launch_training(const StudyLaunch& argument, int networks, std::size_t shar
   launch<TrainKernel>(networks, shared_bytes, argument);
 }
 
-const studies::resident::StudyKernels kKernels{launch_training, shared_memory_limit};
+const studies::resident::StudyKernels kKernels{launch_training, shared_memory_limit,
+                                               count_multiprocessors};
 const bool kRegistered = Registry<studies::resident::StudyKernels>::add(kDeviceType, kKernels);
 
 }  // namespace

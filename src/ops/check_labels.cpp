@@ -1,0 +1,86 @@
+#include "ops/check_labels.h"
+
+#include <ATen/TensorOperators.h>
+#include <ATen/TracerMode.h>
+
+#include <algorithm>
+#include <span>
+
+#include "ops/on_gpu.h"
+#include "ops/output_layer.h"
+#include "ops/plain_tensor.h"
+#include "ops/tracing.h"
+
+namespace losskit::ops {
+namespace {
+
+/// Whether the numbers are in memory, and no trace needs to see what is done with them.
+bool is_readable(const at::Tensor& labels) {
+  return is_plain(labels) && !is_transformed(labels) && !at::tracer::impl::is_dispatch_enabled();
+}
+
+}  // namespace
+
+bool check_labels(const at::Tensor& labels, std::int64_t outputs, std::string_view caller,
+                  std::optional<std::int64_t> ignored) {
+  const std::int64_t classes = count_classes(outputs);
+  const at::Tensor wide = labels.scalar_type() == at::kLong ? labels : labels.to(at::kLong);
+  if (!is_plain_cpu(labels) || is_transformed(labels)) {
+    const at::Tensor counted = ignored ? wide.masked_fill(wide == *ignored, 0) : wide;
+    refuse_if((counted.clamp(0, classes - 1) != counted).any(),
+              c10::str(caller, ": a label is out of range"));
+    return ignored.has_value();
+  }
+  const c10::MaybeOwned<at::Tensor> dense = wide.expect_contiguous();
+  const std::span all(dense->const_data_ptr<std::int64_t>(), dense->numel());
+  // The sign bits gather in a loop that vectorises on any processor.
+  std::uint64_t signs = 0;
+  for (const std::uint64_t label : all) {
+    signs |= label | (classes - 1 - label);
+  }
+  if (static_cast<std::int64_t>(signs) >= 0) {
+    return ignored >= 0 && ignored < classes;
+  }
+  const auto wrong = std::ranges::find_if(
+      all, [&](std::int64_t label) { return (label < 0 || label >= classes) && label != ignored; });
+  TORCH_CHECK_VALUE(wrong == all.end(), caller, ": the label in row ",
+                    (wrong - all.begin()) / (std::ssize(all) / labels.size(0)), " is ", *wrong,
+                    ", but with ", outputs, " output(s) labels must be from 0 to ", classes - 1);
+  return true;
+}
+
+at::Tensor counted_labels(const at::Tensor& labels, std::int64_t outputs, std::int64_t ignored) {
+  if (has_gpu_kernels(labels.device()) && is_readable(labels)) {
+    return count_labels_on_gpu(labels, count_classes(outputs), ignored);
+  }
+  return check_labels(labels, outputs, "classification_loss", ignored)
+             ? labels.to(at::kLong) != ignored
+             : at::Tensor();
+}
+
+CountedProbabilities counted_probabilities(const at::Tensor& labels, std::int64_t ignored,
+                                           at::ScalarType type) {
+  const at::Tensor given = labels.is_floating_point() ? labels : labels.to(type);
+  // Mixing labels can round to just beyond 1.
+  const double slack = c10::isReducedFloatingType(given.scalar_type()) ? 0.01 : 1e-5;
+  const bool on_host = given.is_cpu() && is_readable(given);
+  if (on_host && (ignored < 0 || ignored > 1) && given.numel() > 0) {
+    const auto [lowest, highest] = given.detach().aminmax();
+    if (lowest.item<double>() >= -slack && highest.item<double>() <= 1 + slack) {
+      return {given, {}};
+    }
+  }
+  const at::Tensor is_ignored = given == ignored;
+  const at::Tensor probabilities = given.masked_fill(is_ignored, 0);
+  const at::Tensor outside = (probabilities < -slack).logical_or(probabilities > 1 + slack);
+  std::string message = c10::str(
+      "classification_loss: labels with the logits' shape must be from 0 to 1, or ignore_index (",
+      ignored, ")");
+  if (on_host && outside.any().item<bool>()) {
+    message += c10::str(", but one is ", probabilities.masked_select(outside)[0].item<double>());
+  }
+  refuse_if(outside.any(), message);
+  return {probabilities, is_ignored.logical_not()};
+}
+
+}  // namespace losskit::ops
