@@ -1,12 +1,11 @@
 // Barron's loss as a negative log-likelihood, whose parameters can be trained with the model's.
 #include <ATen/TensorOperators.h>
-#include <ATen/ops/arange.h>
-#include <ATen/ops/zeros.h>
 #include <ATen/ops/zeros_like.h>
 #include <torch/library.h>
 
 #include "losskit/losses.h"
 #include "ops/call.h"
+#include "ops/output_layer.h"
 #include "ops/registration.h"
 
 namespace losskit {
@@ -15,8 +14,8 @@ namespace {
 /// log ∫ exp(-ρ(x, α, 1)) dx, by the trapezoid rule in log x. It is within 1e-9 for α from 0 to 2.
 at::Tensor log_partition(const at::Tensor& alpha) {
   constexpr double kStep = 0.2;
-  const auto options = alpha.options().dtype(alpha.is_mps() ? at::kFloat : at::kDouble);
-  const at::Tensor x = (at::arange(-125, 126, options) * kStep).exp();
+  const at::ScalarType type = alpha.is_mps() ? at::kFloat : at::kDouble;
+  const at::Tensor x = (ops::count_from(-125, 251, alpha, type) * kStep).exp();
   const at::Tensor terms =
       barron_loss(at::zeros_like(x), x, alpha, 1, {.reduction = Reduction::none});
   return (2 * kStep * (x * (-terms).exp()).sum()).log();
@@ -51,7 +50,7 @@ at::Tensor barron_likelihood(const at::Tensor& input, const at::Tensor& target,
     return loss + constant;
   }
   // How often the reduction counts a constant: the loss of a residual of 1 everywhere.
-  const at::Tensor zero = at::zeros({}, loss.options());
+  const at::Tensor zero = loss.new_zeros({});
   const auto spread = [&](const at::Tensor& x) { return x.expand_symint(input.sym_sizes()); };
   return loss + constant * losskit::l1_loss(spread(zero), spread(zero + 1), options);
 }

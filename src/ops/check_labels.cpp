@@ -2,6 +2,7 @@
 
 #include <ATen/TensorOperators.h>
 #include <ATen/TracerMode.h>
+#include <ATen/ops/where.h>
 
 #include <algorithm>
 #include <span>
@@ -64,23 +65,29 @@ CountedProbabilities counted_probabilities(const at::Tensor& labels, std::int64_
   // Mixing labels can round to just beyond 1.
   const double slack = c10::isReducedFloatingType(given.scalar_type()) ? 0.01 : 1e-5;
   const bool on_host = given.is_cpu() && is_readable(given);
-  if (on_host && (ignored < 0 || ignored > 1) && given.numel() > 0) {
+  if (given.sym_numel() == 0) {
+    return {given, {}};
+  }
+  if (on_host && (ignored < 0 || ignored > 1)) {
     const auto [lowest, highest] = given.detach().aminmax();
     if (lowest.item<double>() >= -slack && highest.item<double>() <= 1 + slack) {
       return {given, {}};
     }
   }
-  const at::Tensor is_ignored = given == ignored;
-  const at::Tensor probabilities = given.masked_fill(is_ignored, 0);
-  const at::Tensor outside = (probabilities < -slack).logical_or(probabilities > 1 + slack);
+  const at::Tensor counted = given != ignored;
+  const at::Tensor probabilities = at::where(counted, given, 0);
+  // A NaN passes, and shows in the loss.
+  const at::Tensor lowest = probabilities.detach().min();
+  const at::Tensor highest = probabilities.detach().max();
   std::string message = c10::str(
       "classification_loss: labels with the logits' shape must be from 0 to 1, or ignore_index (",
       ignored, ")");
-  if (on_host && outside.any().item<bool>()) {
-    message += c10::str(", but one is ", probabilities.masked_select(outside)[0].item<double>());
+  if (on_host) {
+    message += c10::str(", but one is ",
+                        (lowest.item<double>() < -slack ? lowest : highest).item<double>());
   }
-  refuse_if(outside.any(), message);
-  return {probabilities, is_ignored.logical_not()};
+  refuse_if((lowest < -slack).logical_or(highest > 1 + slack), message);
+  return {probabilities, counted};
 }
 
 }  // namespace losskit::ops

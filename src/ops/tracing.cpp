@@ -18,13 +18,14 @@ bool is_active(TorchDispatchModeKey mode) {
 }
 
 /// Calls an op that the Python package implements, out of any tracer's sight.
-std::optional<bool> ask_python(const char* name, c10::Stack arguments) {
+template <class Answer>
+std::optional<Answer> ask_python(const char* name, c10::Stack arguments) {
   const auto op = c10::Dispatcher::singleton().findSchemaOrThrow(name, "");
   if (!op.hasKernelForDispatchKey(c10::DispatchKey::CompositeExplicitAutograd)) {
     return std::nullopt;
   }
   op.callBoxedForDispatchKey(c10::DispatchKey::CompositeExplicitAutograd, arguments);
-  return arguments.back().toBool();
+  return arguments.back().to<Answer>();
 }
 
 }  // namespace
@@ -35,7 +36,7 @@ bool is_traced() {
 }
 
 bool is_exporting() {
-  return is_traced() && ask_python("losskit::_is_exporting", {}).value_or(true);
+  return is_traced() && ask_python<bool>("losskit::_is_exporting", {}).value_or(true);
 }
 
 bool is_subclass(const at::Tensor& tensor) {
@@ -44,7 +45,7 @@ bool is_subclass(const at::Tensor& tensor) {
   }
   // A compiler's own tensors are subclasses too, but stand for plain ones.
   const bool is_fake = tensor.has_storage() && tensor.storage().device_type() == at::kMeta;
-  return ask_python("losskit::_is_subclass", {tensor}).value_or(!is_fake && !is_traced());
+  return ask_python<bool>("losskit::_is_subclass", {tensor}).value_or(!is_fake && !is_traced());
 }
 
 bool is_eager(const Call& call) {
@@ -62,10 +63,15 @@ bool is_transformed(const at::Tensor& tensor) {
 }
 
 void refuse_if(const at::Tensor& condition, const std::string& message) {
-  if (is_plain_cpu(condition)) {
-    TORCH_CHECK_VALUE(!condition.item<bool>(), message);
-  } else if (!is_transformed(condition)) {  // vmap has no rule for asserting
-    at::_assert_async(condition.logical_not(), message);
+  // Neither DTensor nor vmap has a rule for asserting. Each rank checks its own shard.
+  const at::Tensor local =
+      is_subclass(condition)
+          ? ask_python<at::Tensor>("losskit::_local_part", {condition}).value_or(condition)
+          : condition;
+  if (is_plain_cpu(local)) {
+    TORCH_CHECK_VALUE(!local.item<bool>(), message);
+  } else if (!is_transformed(local)) {
+    at::_assert_async(local.logical_not(), message);
   }
 }
 
@@ -73,6 +79,7 @@ TORCH_LIBRARY_FRAGMENT(losskit, library) {
   if (!is_second_copy()) {
     library.def("_is_exporting() -> bool");
     library.def("_is_subclass(Tensor tensor) -> bool");
+    library.def("_local_part(Tensor tensor) -> Tensor");
   }
 }
 

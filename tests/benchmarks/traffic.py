@@ -10,6 +10,7 @@ import weakref
 from dataclasses import dataclass
 
 import torch
+import torch.nn.functional as F
 from classification import cases
 from peers import OWN_OPS, arguments, as_typed, listed_losses, peer
 from torch._subclasses.fake_tensor import FakeTensorMode
@@ -80,6 +81,8 @@ def contenders(outputs):
     for name, (keywords, best) in cases(outputs).items():
         ours = losskit.nn.ClassificationLoss(**keywords)
         yield f"logits: {name}", ours, best, best, "loss" not in keywords, True
+    ours, best = losskit.nn.ClassificationLoss(output="sigmoid"), F.binary_cross_entropy_with_logits
+    yield "logits: ce, multi-label", ours, best, best, True, False
 
 
 def main():

@@ -142,6 +142,16 @@ TEST_P(CrossEntropy, AZeroIncomingGradientOrAnIgnoredLabelHidesNan) {
   EXPECT_TRUE(all_zero(grad({terms[0]}, {logits})[0][1]));
 }
 
+TEST_P(CrossEntropy, AnInfiniteLogitOnTheRightSideCostsNothing) {
+  for (const Output output : {Output::softmax, Output::sigmoid, Output::tanh}) {
+    const Tensor logits = leaf(doubles({{output == Output::softmax ? 0 : kInf, -kInf}}));
+    for (const Tensor& labels : {torch::tensor({0}), doubles({{1., 0.}})}) {
+      const auto outcome = with_gradient(classify(logits, labels, "ce", {output}), logits);
+      EXPECT_TRUE(all_zero(outcome[0]) && all_zero(outcome[1])) << int(output);
+    }
+  }
+}
+
 TEST_P(CrossEntropy, OnSeveralSigmoidsWeighsColumnsAsTorchDoes) {
   for (const auto& shape : kShapes) {
     const Tensor logits = leaf(3 * torch::randn(shape, torch::kDouble));

@@ -1,5 +1,6 @@
 """Two local gloo processes."""
 
+import copy
 import itertools
 import os
 
@@ -10,7 +11,7 @@ from peers import has_term_per_sample, listed_losses
 from support import every_loss, module, pair, python, reference
 from test_composites import CASES, values
 from torch.distributed.device_mesh import init_device_mesh
-from torch.distributed.tensor import Replicate, Shard, distribute_tensor
+from torch.distributed.tensor import Replicate, Shard, distribute_module, distribute_tensor
 from torch.nn.parallel import DistributedDataParallel
 
 RANKS = 2
@@ -30,8 +31,7 @@ def sharded_cases():
         yield name, module(name), *pair(10), ()
         yield f"{name}, weighted", module(name), *pair(10), (weight,)
     for case, (criterion, _, targets) in CASES.items():
-        if not criterion.state_dict():
-            yield case, criterion, values(10).requires_grad_(), targets(10), ()
+        yield f"composite {case}", criterion, values(10).requires_grad_(), targets(10), ()
 
 
 def take_sharded_losses():
@@ -44,7 +44,7 @@ def take_sharded_losses():
                 )
                 for x in (*tensors, *rest)
             )
-            value = criterion(y, t, *more).full_tensor()
+            value = distribute_module(copy.deepcopy(criterion), mesh)(y, t, *more).full_tensor()
             results[case, axis] = value, torch.autograd.grad(value, y)[0].full_tensor()
     return results
 

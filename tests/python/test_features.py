@@ -194,7 +194,7 @@ def test_checkpointing_frees_all_that_forward_made(name, without_kernels):
         )
         value, made = input_sized_tensors_made_by(
             lambda: checkpoint(
-                lambda x: function(name)(x * x, t), y, use_reentrant=False, preserve_rng_state=False
+                lambda: function(name)(y * y, t), use_reentrant=False, preserve_rng_state=False
             ),
             y.numel(),
         )

@@ -6,6 +6,7 @@ from traffic import contenders, count
 SHAPE = 256, 1000
 # In input-sizes. The guarantees that torch's forms lack take these passes; see docs/performance.md.
 FLOORS = {"mse": 7, "huber": 7, "binary_cross_entropy": 13, "categorical_cross_entropy": 19}
+FLOORS["logits: ce, multi-label"] = 25
 
 
 @pytest.mark.parametrize("row", contenders(SHAPE[1]), ids=lambda row: row[0])

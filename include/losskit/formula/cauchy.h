@@ -22,7 +22,8 @@ struct Cauchy {
     const auto huge = abs(u) > kHuge;
     const T factor = where(huge, within(r, c), r);
     const T x = factor * (1 / c) * u;
-    const T logarithmic = where(huge, c * c, 0.5 * c * c) * log1p(x);
+    const T logarithm = log1p(x);
+    const T logarithmic = 0.5 * c * c * (logarithm + where(huge, logarithm, 0));
     // With a large c, u² underflows before r² does.
     const T value = where((c > 8) & (x < 1e-18), 0.5 * r * r, logarithmic);
     return {value, factor / (1 + x), 1 / (1 + u * u)};

@@ -30,8 +30,19 @@ struct CrossEntropy {
   }
 };
 
-/// On a sigmoid of x = slope × z. A slope of 2 makes that (1 + tanh z)/2.
-///   term = log(1 + exp x) - t x     ∂/∂z = slope (p - t)
+/// On the sigmoid p of x.
+///   term = log(1 + exp x) - t x     ∂/∂x = p - t
+template <class T>
+LOSSKIT_HOST_DEVICE PairTerm<T> logistic_loss(const T& x, const T& t) {
+  // Mirrored, so that the exponential cannot overflow.
+  const T size = magnitude(x);
+  const T miss = where(x < 0, t, 1 - t);
+  const T small = exp(-size);
+  const T in_size = miss - small / (1 + small);
+  return {influence_of(miss, size) + log1p(small), {where(x < 0, -in_size, in_size), -x}};
+}
+
+/// On a sigmoid of slope × z. A slope of 2 makes that (1 + tanh z)/2.
 struct LogisticCrossEntropy {
   static constexpr std::string_view name = CrossEntropy::name;
   static constexpr Family family = Family::pair;
@@ -42,13 +53,8 @@ struct LogisticCrossEntropy {
 
   template <class T>
   LOSSKIT_HOST_DEVICE static PairTerm<T> evaluate(const T& z, const T& t, const T& slope) {
-    // Mirrored, so that the exponential cannot overflow.
-    const T x = slope * z;
-    const T size = magnitude(x);
-    const T miss = where(x < 0, t, 1 - t);
-    const T small = exp(-size);
-    const T in_size = slope * (miss - small / (1 + small));
-    return {influence_of(miss, size) + log1p(small), {where(x < 0, -in_size, in_size), -x}};
+    const PairTerm<T> term = logistic_loss(T(slope * z), t);
+    return {term.value, {slope * term.gradient.input, term.gradient.target}};
   }
 };
 

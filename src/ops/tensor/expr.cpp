@@ -40,10 +40,9 @@ Expr record_symmetric(const Node& node, const Expr& x, const Expr& y) {
 }
 
 template <double (*kOfNumber)(double), at::Tensor (at::Tensor::*kOfTensor)() const>
-Expr elementary(const Expr& x) {
-  return x.is_known()
-             ? kOfNumber(x.factor())
-             : record({.kernel = [](const Operands& in) { return (in.x.*kOfTensor)(); }}, {x});
+Expr elementary(const Expr& x, Kind kind = Kind::other) {
+  return x.is_known() ? kOfNumber(x.factor())
+                      : record({kind, [](const Operands& in) { return (in.x.*kOfTensor)(); }}, {x});
 }
 
 /// `compare` takes numbers, tensors and scalars. A comparison with a known number takes the other
@@ -61,7 +60,7 @@ Expr compare(const Expr& x, const Expr& y, std::pair<Kind, Kind> kinds = {}) {
     return x.factor() > 0 ? record(node, {x.without_factor(), y.without_factor()})
                           : record(node, {y.without_factor(), x.without_factor()});
   }
-  const Expr& unknown = x.is_known() ? y : x;
+  const Expr unknown = as_recorded(x.is_known() ? y : x);
   const double limit = (x.is_known() ? x : y).factor() / unknown.factor();
   Node node{kinds.first, [](const Operands& in) { return Compare{}(in.x, in.a); }};
   if (x.is_known() == (unknown.factor() > 0)) {
@@ -226,7 +225,7 @@ Expr abs(const Expr& x) {
              : std::abs(x.factor()) * elementary<std::abs, &at::Tensor::abs>(x.without_factor());
 }
 Expr sqrt(const Expr& x) { return elementary<std::sqrt, &at::Tensor::sqrt>(x); }
-Expr exp(const Expr& x) { return elementary<std::exp, &at::Tensor::exp>(x); }
+Expr exp(const Expr& x) { return elementary<std::exp, &at::Tensor::exp>(x, Kind::exp); }
 Expr expm1(const Expr& x) { return elementary<std::expm1, &at::Tensor::expm1>(x); }
 Expr log(const Expr& x) { return elementary<std::log, &at::Tensor::log>(x); }
 Expr log1p(const Expr& x) { return elementary<std::log1p, &at::Tensor::log1p>(x); }

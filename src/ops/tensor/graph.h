@@ -43,6 +43,7 @@ struct Node {
     below,     // x < a
     above,     // x > a
     either,    // x | y
+    exp,
     row_sum,
     through_log_softmax,  // from the gradient x in the log-softmax y to that in its logits
   };

@@ -40,7 +40,9 @@ Expr unexpanded(const Expr& x) {
 }
 
 Expr extreme(const Expr& x, bool largest) {
-  const auto kernel = [](const Operands& in) { return in.a.toBool() ? in.x.amax() : in.x.amin(); };
+  const auto kernel = [](const Operands& in) {
+    return in.a.toBool() ? in.x.flatten().amax(0) : in.x.flatten().amin(0);
+  };
   return record({.kernel = kernel, .a = largest ? 1.0 : 0.0}, {x}, Extent::batch);
 }
 

@@ -1,8 +1,12 @@
 #include "ops/tensor/shortcuts.h"
 
+#include <ATen/ops/binary_cross_entropy_with_logits.h>
+
 #include <algorithm>
 #include <cmath>
 #include <limits>
+
+#include "losskit/formula/cross_entropy.h"
 
 namespace losskit::ops {
 namespace {
@@ -18,6 +22,18 @@ double largest_number(const Graph& graph) {
 bool is_small(const Expr& x) { return x.extent() != Extent::element; }
 
 Expr settled(const Expr& x) { return x.is_known() ? x : Expr(x.graph(), x.settle(x.graph())); }
+
+/// Whether x is a multiple of exp(-k u²), and so finite.
+bool is_bell(const Expr& x) {
+  if (x.node().kind != Kind::exp) {
+    return false;
+  }
+  const Node exponent = x.operand(0).node();
+  const Node square = exponent.kind == Kind::affine && exponent.a < 0 && exponent.b == 0
+                          ? x.operand(0).operand(0).node()
+                          : Node{};
+  return square.kind == Kind::product && square.operands[0] == square.operands[1];
+}
 
 // NOLINTBEGIN(misc-no-recursion): as deep as the choices are nested
 
@@ -42,8 +58,10 @@ bool is_masked_by_rows(const Expr& x) {
 }
 
 Expr times_small(const Expr& small, const Expr& x) {
-  return is_chosen(x) ? change_choices(x, [&](const Expr& each) { return small * each; })
-                      : settled(small * x.factor()) * x.without_factor();
+  const auto times = [&](const Expr& each) {
+    return each.is_known() ? small * each : settled(small * each.factor()) * each.without_factor();
+  };
+  return is_chosen(x) ? change_choices(x, times) : times(x);
 }
 
 }  // namespace
@@ -159,12 +177,28 @@ Expr influence_of(const Expr& weight, const Expr& r) {
   if (!weight.is_eager() || !is_small(weight) || is_small(r)) {
     return formula::influence_of(weight, r);
   }
+  if (is_bell(weight)) {
+    return where(weight == 0, 0, weight * r);
+  }
   // As two finite factors, which leave a zero r at 0. An infinite weight still overflows the rest.
   const double largest = largest_number(weight.graph());
   const Expr unit = weight.without_factor();
   const Expr first = clamp_between(unit, 1, largest);
   const Expr second = clamp_between(unit / first, -largest, std::sqrt(largest));
   return weight.factor() * where(second == 0, 0, second * (first * r));
+}
+
+formula::PairTerm<Expr> logistic_loss(const Expr& x, const Expr& t) {
+  if (!x.is_eager()) {
+    return formula::logistic_loss(x, t);
+  }
+  const auto fused = [](const Operands& in) {
+    return at::binary_cross_entropy_with_logits(in.x, in.y, {}, {}, at::Reduction::None);
+  };
+  // torch's op gives NaN for any infinite logit.
+  const Expr finite = formula::within(settled(x), largest_number(x.graph()));
+  const Expr p = record({.kernel = [](const Operands& in) { return in.x.sigmoid(); }}, {x});
+  return {record({.kernel = fused}, {finite, t}), {p - t, -x}};
 }
 
 Expr atanh_remainder(const Expr& z_squared) {

@@ -2,6 +2,7 @@
 // Graph: some have the wrong derivative at a point, and a compiler fuses the plain forms anyway.
 #pragma once
 
+#include "losskit/formula/formula.h"
 #include "ops/tensor/expr.h"
 
 namespace losskit::ops {
@@ -24,6 +25,9 @@ LOSSKIT_API Expr log_at_least(const Expr& x, double floor);
 LOSSKIT_API Expr log1p_at_least(const Expr& x, double floor);
 LOSSKIT_API Expr influence_of(const Expr& weight, const Expr& r);
 LOSSKIT_API Expr atanh_remainder(const Expr& z_squared);
+
+/// Overloads that of formula/cross_entropy.h.
+LOSSKIT_API formula::PairTerm<Expr> logistic_loss(const Expr& x, const Expr& t);
 
 /// factor × gradient, with the factor joined to the smallest tensors that the gradient is made of.
 Expr scaled(const Expr& factor, const Expr& gradient);

@@ -55,6 +55,7 @@ def implement(op: str, function: Callable[..., object]) -> None:
 
 implement("_is_exporting", torch.compiler.is_exporting)
 implement("_is_subclass", lambda tensor: not isinstance(tensor, FakeTensor | FunctionalTensor))
+implement("_local_part", lambda tensor: getattr(tensor, "to_local", lambda: tensor)())
 
 
 def require(extra: str, *modules: str) -> None:
