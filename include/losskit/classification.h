@@ -21,9 +21,10 @@ struct ClassificationOptions {
 };
 
 /// Any loss from logits [N, C, ...], and either class indices [N, ...] or probabilities
-/// [N, C, ...]. It applies the output activation, codes the labels to match, and takes the loss
-/// that `spec` names, all in one pass. "ce" is the cross-entropy that fits the output; it works on
-/// the logits, so it keeps its gradient where the activation saturates.
+/// [N, C, ...], which may be multi-hot integers. It applies the output activation, codes the labels
+/// to match, and takes the loss that `spec` names, all in one pass. "ce" is the cross-entropy that
+/// fits the output; it works on the logits, so it keeps its gradient where the activation
+/// saturates.
 LOSSKIT_API at::Tensor classification_loss(const at::Tensor& logits, const at::Tensor& labels,
                                            std::string_view spec = "ce",
                                            const ClassificationOptions& options = {});

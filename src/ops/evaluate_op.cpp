@@ -28,14 +28,15 @@ std::vector<at::Tensor> kernel(std::string_view loss, std::int64_t form, const a
                                const at::Tensor& target, const OptionalTensor& weight,
                                const OptionalTensor& upstream, at::TensorList tensor_parameters,
                                at::ArrayRef<double> numbers, Wanted wanted) {
+  Call::Settings settings;
+  TORCH_CHECK(
+      numbers.size() == settings.size(),
+      "this graph was compiled with another version of losskit; delete torch.compile's cache");
   Call call{.loss = formula::find_loss(loss).find(static_cast<formula::Form>(form)),
             .input = input,
             .target = target,
             .weight = weight.value_or(at::Tensor()),
             .tensor_parameters = tensor_parameters.vec()};
-  Call::Settings settings;
-  TORCH_CHECK(call.loss != nullptr && numbers.size() == settings.size(),
-              "this graph was compiled with another losskit");
   std::ranges::copy(numbers, settings.begin());
   call.set(settings);
   std::vector<at::Tensor> defined;

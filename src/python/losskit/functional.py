@@ -714,11 +714,12 @@ def classification_loss(
     Args:
         logits: ``[N, C]`` or ``[N, C, ...]``. Two classes may share one sigmoid or tanh output.
         labels: Class indices ``[N]`` or ``[N, ...]``, or probabilities with the logits' shape.
+            Those may be multi-hot integers or bools.
         loss: A spec such as ``"gce:q=0.7"`` or ``"exp:tau=-2"``. ``"ce"`` is the cross-entropy that
             fits the output.
         output: ``"softmax"``, ``"sigmoid"``, or ``"tanh"`` with targets of ±1.
-        weight: Of each class.
-        ignore_index: A label that counts for nothing.
+        weight: Of each class. With multi-hot labels on sigmoids, it scales the columns.
+        ignore_index: A label, or an entry among probabilities, that counts for nothing.
         reduction: With ``"none"``, a loss with a term per element gives the logits' shape.
         label_smoothing: The share of each label that is spread over all classes.
     """
