@@ -66,7 +66,7 @@ def lead(case, rows, classes):
     }
     first, *others = ((step(), z.grad.norm()) for step in steps.values())
     torch.testing.assert_close(others, [first, first], rtol=2e-3, atol=0)
-    ours, *peers = median_seconds(steps, rounds=7, seconds_per_round=0.01).values()
+    ours, *peers = median_seconds(steps, rounds=7, seconds_per_round=0.01, settles=True).values()
     return ours, min(peers) / ours
 
 

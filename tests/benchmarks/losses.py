@@ -81,7 +81,7 @@ def measure(cell, with_compile):
     first, *others = map(digest, steps.values())
     torch.testing.assert_close(others, len(others) * [first], rtol=tolerance, atol=0)
     steps |= small_extras(cell) if cell.y.numel() <= SMALL else {"memory": memory_limit(cell)}
-    return median_seconds(steps, rounds=5, seconds_per_round=0.005)
+    return median_seconds(steps, rounds=5, seconds_per_round=0.005, settles=True)
 
 
 def main():

@@ -28,12 +28,15 @@ def page_in_libtorch():
                 ctypes.string_at(page, 1)
 
 
-def median_seconds(contenders, rounds=9, seconds_per_round=0.03, wait=lambda: None):
+def median_seconds(contenders, rounds=9, seconds_per_round=0.03, wait=lambda: None, settles=False):
     """The median time of a call to each function in the dict.
 
     The contenders take turns, so that each meets the same allocator and the same neighbours. They
     must have been compiled already. One with an attribute `calls` makes that many calls itself.
     `wait` returns once a device has done all that the calls asked of it.
+
+    With `settles`, each turn is run twice and timed the second time. Contenders that share tensors
+    need that: the first calls free what the one before has left, and find the cache as it left it.
     """
 
     def seconds_per_call(function, calls):
@@ -54,5 +57,7 @@ def median_seconds(contenders, rounds=9, seconds_per_round=0.03, wait=lambda: No
     samples = {name: [] for name in contenders}
     for _ in range(rounds):
         for name, function in contenders.items():
+            for _ in range(calls[name] if settles else 0):
+                function()
             samples[name].append(seconds_per_call(function, calls[name]))
     return {name: statistics.median(times) for name, times in samples.items()}

@@ -14,9 +14,7 @@ namespace losskit::cpu {
 namespace {
 
 constexpr std::int64_t kTileElements = 2048;
-constexpr std::int64_t kChunkElements = 8192;
-constexpr std::int64_t kMostChunks = 256;
-constexpr std::int64_t kChunksPerThread = 2;
+constexpr std::int64_t kFewestElementsPerThread = 16384;
 
 std::int64_t divide_up(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
 
@@ -47,13 +45,23 @@ TileFunction<T> choose_function(Kernel kernel, const Problem& p, const Tiling& t
   return tiling.along_outputs ? loss.along_outputs : loss.across_terms;
 }
 
+/// Long chunks spread their set-up over more work, and many chunks keep more threads busy.
+std::int64_t elements_per_chunk(std::int64_t elements) {
+  constexpr std::int64_t kUsualChunks = 64;
+  constexpr std::int64_t kMostChunks = 1024;
+  return std::max(std::clamp<std::int64_t>(elements / kUsualChunks, 8192, 65536),
+                  elements / kMostChunks);
+}
+
+/// The processor's own prefetching keeps up with a pass that only reads, or that fits its cache.
 template <class T>
 std::int64_t prefetch_distance(const Problem& p) {
-  constexpr std::int64_t kUncachedBytes = 10 << 20;
-  constexpr std::int64_t kBytesAhead = 2048;
+  constexpr std::int64_t kUncachedBytes = 20 << 20;
+  constexpr std::int64_t kBytesAhead = 4096;
   const bool in_place = p.input.type == c10::CppTypeToScalarType<T>::value;
-  const bool large = c10::multiply_integers(p.sizes) * sizeof(T) >= kUncachedBytes;
-  return in_place && large ? kBytesAhead / sizeof(T) : 0;
+  const bool writes = p.values.data != nullptr || p.input_gradient.data != nullptr;
+  const bool large = 3 * c10::multiply_integers(p.sizes) * sizeof(T) >= kUncachedBytes;
+  return in_place && writes && large ? kBytesAhead / sizeof(T) : 0;
 }
 
 /// Whether the loss can take the operands as bfloat16, where they lie.
@@ -193,23 +201,20 @@ Totals run_chunks(Kernel kernel, const Problem& p) {
   const Tiling tiling = plan_tiles(p, terms);
 
   // Chunks depend on the problem alone and are added in order, so threads cannot change the sum.
-  const std::int64_t tiles = divide_up(terms, tiling.terms_per_tile);
-  const std::int64_t tile_elements = tiling.terms_per_tile * p.outputs;
-  const std::int64_t tiles_per_chunk =
-      std::max(divide_up(kChunkElements, tile_elements), divide_up(tiles, kMostChunks));
+  const std::int64_t chunk_elements = elements_per_chunk(terms * p.outputs);
+  const std::int64_t tiles_per_chunk = divide_up(chunk_elements, tiling.terms_per_tile * p.outputs);
   const std::int64_t terms_per_chunk = tiles_per_chunk * tiling.terms_per_tile;
   const std::int64_t chunks = divide_up(terms, terms_per_chunk);
 
   c10::SmallVector<Totals, 8> partial(chunks);
-  parallel_for(chunks, kChunksPerThread, [&](std::int64_t begin, std::int64_t end) {
-    Worker<T> worker(p, tiling, kernel);
-    for (std::int64_t place = begin; place < end; ++place) {
-      // A pass without the value follows one with it, whose last chunks are still in the cache.
-      const std::int64_t chunk = p.wants_value ? place : begin + end - 1 - place;
-      const std::int64_t first = chunk * terms_per_chunk;
-      partial[chunk] = worker.run(first, std::min(terms, first + terms_per_chunk));
-    }
-  });
+  parallel_for(chunks, divide_up(kFewestElementsPerThread, chunk_elements),
+               [&](std::int64_t begin, std::int64_t end) {
+                 Worker<T> worker(p, tiling, kernel);
+                 for (std::int64_t chunk = begin; chunk < end; ++chunk) {
+                   const std::int64_t first = chunk * terms_per_chunk;
+                   partial[chunk] = worker.run(first, std::min(terms, first + terms_per_chunk));
+                 }
+               });
   Totals totals;
   for (const Totals& each : partial) {
     totals.add(each);
