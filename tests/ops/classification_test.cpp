@@ -147,7 +147,7 @@ TEST_P(CrossEntropy, AnInfiniteLogitOnTheRightSideCostsNothing) {
     const Tensor logits = leaf(doubles({{output == Output::softmax ? 0 : kInf, -kInf}}));
     for (const Tensor& labels : {torch::tensor({0}), doubles({{1., 0.}})}) {
       const auto outcome = with_gradient(classify(logits, labels, "ce", {output}), logits);
-      EXPECT_TRUE(all_zero(outcome[0]) && all_zero(outcome[1])) << int(output);
+      EXPECT_TRUE(all_zero(outcome[0]) && all_zero(outcome[1])) << static_cast<int>(output);
     }
   }
 }
@@ -229,7 +229,7 @@ TEST_P(EveryLoss, ClassWeightsOfOneChangeNothing) {
                 classify(logits, labels, spec(), {output, reduction, weight, -100, 0.1}), logits);
           };
           ASSERT_TRUE(agree(with(ones), with({}), 1e-12))
-              << int(output) << int(reduction) << labels;
+              << static_cast<int>(output) << static_cast<int>(reduction) << labels;
         }
       }
     }
@@ -250,7 +250,7 @@ TEST_P(EveryLoss, AnIgnoredEntryCountsForNothing) {
       const Tensor padded = torch::constant_pad_nd(labels, {0, column, 0, 1}, -100).to(type);
       EXPECT_TRUE(agree(with_gradient(classify(logits, padded, spec(), {output}), logits),
                         {wanted[0], torch::constant_pad_nd(wanted[1], {0, column, 0, 1})}, 1e-12))
-          << int(output);
+          << static_cast<int>(output);
     }
   }
 }

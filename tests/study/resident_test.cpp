@@ -129,7 +129,7 @@ TEST_P(StudyOnGpu, RepeatsExactlyHoweverItsNetworksAreLaunched) {
 TEST_P(StudyOnGpu, GivesTheSameBitsHoweverItsEpochsAreCutIntoLaunches) {
   const Curve curve;
   // τ narrows, and the scale follows the residuals, across the launches.
-  StudyOptions options{
+  const StudyOptions options{
       .losses = {"exp:tau=-0.01", "tukey", "mse"}, .hidden = {{3}}, .repeats = 1, .epochs = 11};
   const StudyResult whole = study(place(curve.x), place(curve.y), options);
   const auto layout = studies::resident::lay_out(
