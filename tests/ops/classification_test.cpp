@@ -255,6 +255,20 @@ TEST_P(EveryLoss, AnIgnoredEntryCountsForNothing) {
   }
 }
 
+TEST_P(EveryLossOnCpu, WithoutKernelsStillRefusesBadLabelsAndLogits) {
+  use(Backend::tensor_ops);
+  const Output output = outputs_for(takes_probabilities(), per_sample())[0];
+  for (const std::int64_t label : {-1, 3}) {
+    EXPECT_ANY_THROW(classification_loss(
+        torch::zeros({2, 3}), torch::tensor({std::int64_t{0}, label}), spec(), {output}));
+  }
+  for (const double logit : {-0.5, 1.5}) {
+    const Tensor y = doubles({{0.5, logit}});
+    EXPECT_EQ(bool{fails_naming({"classification_loss"}, [&] { call(y, random({1, 2})); })},
+              takes_probabilities());
+  }
+}
+
 TEST_P(EveryLossOnCpu, RefusesLabelsThatAreNoProbabilities) {
   const Output output = outputs_for(takes_probabilities(), per_sample())[0];
   const auto with = [&](double label) {

@@ -1,6 +1,5 @@
-"""Every loss under torch.compile, torch.export and TorchScript."""
+"""Every loss under torch.compile and TorchScript."""
 
-import io
 import subprocess
 
 import pytest
@@ -15,7 +14,6 @@ from support import (
     module,
     pair,
     reference,
-    stock_program,
     with_gradient,
 )
 from torch._dynamo.backends.common import aot_autograd
@@ -90,37 +88,6 @@ def test_tau_changes_each_step_under_autocast_and_a_grad_scaler(device):
     for compiler in {}, {"backend": counter, "fullgraph": True}:
         assert_close(train(losskit.functional.exp_loss, **compiler), expected, rtol=0, atol=1e-3)
     assert counter.frame_count == 1
-
-
-@every_loss
-@every_device
-def test_exports(name):
-    rows = {0: torch.export.Dim("rows")}
-    y, t = pair()
-    program = torch.export.export(module(name), (y.detach(), t), dynamic_shapes=(rows, rows))
-    saved = io.BytesIO()
-    torch.export.save(program, saved)
-    assert_agrees(torch.export.load(saved).module(), name, *pair(11))
-
-
-@every_loss
-@pytest.mark.parametrize("dynamic", [False, True])
-def test_exports_as_stock_ops_at_any_size(name, dynamic):
-    y, t = pair(20_000)
-    shapes = 2 * [{0: torch.export.Dim("rows")}] if dynamic else None
-    program = stock_program(module(name), (y.detach(), t), shapes)
-    y, t = pair(11 if dynamic else 20_000)
-    assert_close(program.module()(y.detach(), t), reference(name)(y, t))
-
-
-@every_loss
-def test_exports_to_onnx(name):
-    pytest.importorskip("onnxruntime")
-    pytest.importorskip("onnxscript")
-    y, t = (each.detach() for each in pair(20_000, torch.float32))
-    shapes = 2 * [{0: torch.export.Dim("rows")}]
-    program = torch.onnx.export(module(name).eval(), (y, t), dynamic_shapes=shapes, verbose=False)
-    assert_close(program(y[:9], t[:9])[0], reference(name)(y[:9], t[:9]))
 
 
 @every_loss

@@ -9,7 +9,7 @@ FLOORS = {"mse": 7, "huber": 7, "binary_cross_entropy": 13, "categorical_cross_e
 FLOORS["logits: ce, multi-label"] = 25
 
 
-@pytest.mark.parametrize("row", contenders(SHAPE[1]), ids=lambda row: row[0])
+@pytest.mark.parametrize("row", list(contenders(SHAPE[1])), ids=lambda row: row[0])
 def test_moves_little_more_than_the_plain_formula(row):
     name, ours, typed, _, _, labels = row
     allowed = FLOORS.get(name, 1.25 * count(typed, SHAPE, labels).moved)

@@ -112,20 +112,24 @@ NodeId RecordedLoss::result(Slot slot) {
   return result.settle(graph_);
 }
 
-Expr RecordedLoss::rejected() const {
+std::vector<Refusal> RecordedLoss::refusals() const {
+  std::vector<Refusal> all;
   if (call_.input.sym_numel() == 0) {
-    return 0;
+    return all;
   }
-  if (call_.ignored_label) {
-    // The label's logit is gathered, and that op checks its index.
-    const bool is_checked = graph_.is_eager() && call_.loss->takes_logits && call_.dim >= 0;
+  // A softmax gathers the label's logit, and that op checks its index.
+  const bool gathers = graph_.is_eager() && call_.loss->takes_logits && call_.dim >= 0;
+  if (call_.ignored_label && !gathers) {
     const auto last = static_cast<double>(count_classes(call_.input.size(1)) - 1);
-    return is_checked ? 0 : anywhere(at_most(at_least(target_, 0), last) != target_);
+    all.push_back({anywhere(at_most(at_least(target_, 0), last) != target_),
+                   c10::str("classification_loss: a label is not from 0 to ", last)});
   }
-  const auto rejects = call_.loss->tensor_formula->rejects;
-  return rejects == nullptr || call_.labels
-             ? 0
-             : anywhere(rejects(input_, target_) & !masked_by_weight_);
+  if (const auto rejects = call_.loss->tensor_formula->rejects) {
+    const TensorRow inputs = row();
+    all.push_back({anywhere(rejects(inputs.input(), inputs.target()) & !masked_by_weight_),
+                   c10::str(call_.loss->op_name(), ": ", call_.loss->requirement)});
+  }
+  return all;
 }
 
 Expr RecordedLoss::converted(NodeId leaf) { return in_compute_type({graph_, leaf}); }

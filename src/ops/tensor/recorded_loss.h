@@ -2,6 +2,8 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
+#include <vector>
 
 #include "ops/call.h"
 #include "ops/tensor/tensor_formula.h"
@@ -11,6 +13,11 @@ namespace losskit::ops {
 /// What will become of the ops: they just run, or a tracer or a tensor subclass takes them, or
 /// autograd differentiates them.
 enum class Use : std::uint8_t { eager, traced, differentiated };
+
+struct Refusal {
+  Expr holds;
+  std::string message;
+};
 
 class RecordedLoss {
  public:
@@ -22,8 +29,8 @@ class RecordedLoss {
 
   /// In the type that is computed in, and with the axis of the outputs in the terms.
   NodeId result(Slot slot);
-  /// Whether the formula refuses any of the inputs that count, or a label is out of range.
-  [[nodiscard]] Expr rejected() const;
+  /// Of the inputs that count, and of labels that nothing has checked yet.
+  [[nodiscard]] std::vector<Refusal> refusals() const;
 
  private:
   Expr converted(NodeId leaf);

@@ -31,20 +31,19 @@ at::Tensor as_result(const Call& call, Slot slot, at::Tensor x) {
 }
 
 /// Runs the nodes, and with them the check of the inputs.
-std::vector<at::Tensor> run_checked(const Call& call, RecordedLoss& loss,
-                                    std::vector<NodeId> nodes) {
+std::vector<at::Tensor> run_checked(RecordedLoss& loss, std::vector<NodeId> nodes) {
   // The value has the same bits with and without a gradient.
   const std::array planned{loss.result(kValue), loss.result(kInputGradient)};
-  const Expr rejected = loss.rejected();
-  if (rejected.is_known()) {
-    return loss.graph().run(nodes, planned);
+  const std::size_t count = nodes.size();
+  const std::vector<Refusal> refusals = loss.refusals();
+  for (const Refusal& refusal : refusals) {
+    nodes.push_back(refusal.holds.settle(loss.graph()));
   }
-  nodes.push_back(rejected.id());
   std::vector<at::Tensor> tensors = loss.graph().run(nodes, planned);
-  refuse_if(tensors.back(), call.labels
-                                ? "classification_loss: a label is out of range"
-                                : c10::str(call.loss->op_name(), ": ", call.loss->requirement));
-  tensors.pop_back();
+  for (std::size_t i = 0; i < refusals.size(); ++i) {
+    refuse_if(tensors[count + i], refusals[i].message);
+  }
+  tensors.resize(count);
   return tensors;
 }
 
@@ -56,7 +55,7 @@ Results evaluate_any(const Call& call, const at::Tensor& upstream, const Wanted&
       nodes.push_back(loss.result(slot));
     }
   }
-  const auto tensors = wanted[kValue] ? run_checked(call, loss, nodes) : loss.graph().run(nodes);
+  const auto tensors = wanted[kValue] ? run_checked(loss, nodes) : loss.graph().run(nodes);
   Results results;
   auto next = tensors.begin();
   for (const Slot slot : kSlots) {
@@ -103,7 +102,7 @@ Begun begin_with_tensor_ops(const Call& call) {
   std::vector<NodeId> nodes =
       loss.graph().needed_after(loss.upstream(), loss.result(kInputGradient));
   nodes.insert(nodes.begin(), loss.result(kValue));
-  const std::vector<at::Tensor> tensors = run_checked(call, loss, nodes);
+  const std::vector<at::Tensor> tensors = run_checked(loss, nodes);
   return {as_result(call, kValue, tensors[0]), {tensors.begin() + 1, tensors.end()}};
 }
 
