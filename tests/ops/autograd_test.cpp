@@ -133,6 +133,16 @@ TEST_P(EveryLoss, BackwardTwiceGivesTheSameGradient) {
   EXPECT_TRUE(fails_naming({"second time"}, [&] { grad({value}, {y}); }));
 }
 
+TEST_P(EveryLoss, TheResultMayBeChangedInPlace) {
+  const Tensor y = leaf(random({5, 3}));
+  const Tensor t = random({5, 3});
+  for (const Reduction reduction : reductions()) {
+    const Tensor value = call(y, t, {.reduction = reduction}).mul_(3);
+    EXPECT_TRUE(
+        close(grad({value.sum()}, {y})[0], 3 * expected(y, t, {.reduction = reduction}).gradient));
+  }
+}
+
 TEST_P(EveryLossOnCpu, AnOperandChangedInPlaceIsAutogradsError) {
   for (const bool change_target : {false, true}) {
     const Tensor y = leaf(random({5, 3})).clone();

@@ -2,7 +2,8 @@
 
 #include <ATen/ops/empty_like.h>
 
-#include "ops/plain_tensor.h"
+#include <algorithm>
+
 #include "ops/tensor/recorded_loss.h"
 #include "ops/tensor/torch_losses.h"
 #include "ops/tracing.h"
@@ -103,7 +104,10 @@ Begun begin_with_tensor_ops(const Call& call) {
       loss.graph().needed_after(loss.upstream(), loss.result(kInputGradient));
   nodes.insert(nodes.begin(), loss.result(kValue));
   const std::vector<at::Tensor> tensors = run_checked(loss, nodes);
-  return {as_result(call, kValue, tensors[0]), {tensors.begin() + 1, tensors.end()}};
+  // The caller may change the value in place.
+  const bool is_kept = std::ranges::count(nodes, nodes[0]) > 1;
+  return {as_result(call, kValue, is_kept ? tensors[0].clone() : tensors[0]),
+          {tensors.begin() + 1, tensors.end()}};
 }
 
 at::Tensor finish_with_tensor_ops(const Call& call, at::TensorList kept,
