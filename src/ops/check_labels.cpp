@@ -1,7 +1,6 @@
 #include "ops/check_labels.h"
 
 #include <ATen/TensorOperators.h>
-#include <ATen/TracerMode.h>
 #include <ATen/ops/where.h>
 
 #include <algorithm>
@@ -13,14 +12,6 @@
 #include "ops/tracing.h"
 
 namespace losskit::ops {
-namespace {
-
-/// Whether the numbers are in memory, and no trace needs to see what is done with them.
-bool is_readable(const at::Tensor& labels) {
-  return is_plain(labels) && !is_transformed(labels) && !at::tracer::impl::is_dispatch_enabled();
-}
-
-}  // namespace
 
 bool check_labels(const at::Tensor& labels, std::int64_t outputs, std::string_view caller,
                   std::optional<std::int64_t> ignored) {

@@ -1,7 +1,6 @@
 #include "ops/loss_ops.h"
 
 #include <ATen/TensorOperators.h>
-#include <ATen/TracerMode.h>
 #include <ATen/core/dispatch/Dispatcher.h>
 #include <ATen/ops/scalar_tensor.h>
 #include <torch/library.h>
@@ -114,10 +113,9 @@ void scale_to_residuals(Call& call) {
 /// Parameters that the host can read, and that need no gradient, are quicker as numbers.
 void read_plain_parameters(Call& call) {
   const auto is_number = [](const at::Tensor& x) {
-    return is_plain_cpu(x) && !x.requires_grad() && !is_transformed(x);
+    return x.is_cpu() && is_readable(x) && !x.requires_grad();
   };
-  if (call.tensor_parameters.empty() || !std::ranges::all_of(call.tensor_parameters, is_number) ||
-      at::tracer::impl::is_dispatch_enabled()) {
+  if (!std::ranges::all_of(call.tensor_parameters, is_number)) {
     return;
   }
   for (std::size_t i = 0; i < call.tensor_parameters.size(); ++i) {

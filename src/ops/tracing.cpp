@@ -1,5 +1,6 @@
 #include "ops/tracing.h"
 
+#include <ATen/TracerMode.h>
 #include <ATen/core/dispatch/Dispatcher.h>
 #include <ATen/ops/_assert_async.h>
 #include <c10/core/impl/TorchDispatchModeTLS.h>
@@ -60,6 +61,10 @@ bool is_transformed(const at::Tensor& tensor) {
                                           c10::DispatchKey::Batched};
   return tensor.defined() &&
          (!(tensor.key_set() & kWrappers).empty() || tensor._fw_grad(/*level=*/0).defined());
+}
+
+bool is_readable(const at::Tensor& tensor) {
+  return is_plain(tensor) && !is_transformed(tensor) && !at::tracer::impl::is_dispatch_enabled();
 }
 
 void refuse_if(const at::Tensor& condition, const std::string& message) {

@@ -21,6 +21,9 @@ bool is_eager(const Call& call);
 /// autograd Function supports neither.
 bool is_transformed(const at::Tensor& tensor);
 
+/// Whether the numbers are in memory, and no trace needs to see what is done with them.
+bool is_readable(const at::Tensor& tensor);
+
 /// Throws c10::ValueError if the 0-d condition holds. Where reading it would mean waiting, the
 /// device asserts instead.
 void refuse_if(const at::Tensor& condition, const std::string& message);

@@ -13,8 +13,6 @@ bool is_product(const Expr& x) {
   return x.node().kind == Kind::product || x.node().kind == Kind::quotient;
 }
 
-Expr settled(const Expr& x) { return {x.graph(), x.settle(x.graph())}; }
-
 /// If the factor has been applied for another op, the node without it may then have one use less.
 Expr as_recorded(const Expr& x) {
   const NodeId id =

@@ -44,6 +44,16 @@ class Expr : formula::WithHelpers {
   double factor_ = 0;
 };
 
+/// The same value, with its factor applied. A known number stays known.
+inline Expr settled(const Expr& x) {
+  return x.is_known() ? x : Expr(x.graph(), x.settle(x.graph()));
+}
+
+/// The node that x is `x.factor()` times: for a known number, a tensor of 1.
+inline Expr unit_of(Graph& graph, const Expr& x) {
+  return x.is_known() ? Expr(graph, Expr(1).settle(graph)) : x.without_factor();
+}
+
 /// Records `node` with these operands, one of which must not be known. Unless `extent` is given, it
 /// is the largest of theirs.
 LOSSKIT_API Expr record(Node node, std::initializer_list<Expr> operands,

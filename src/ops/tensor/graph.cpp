@@ -11,7 +11,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <utility>
 
 namespace losskit::ops {
 

@@ -21,8 +21,6 @@ double largest_number(const Graph& graph) {
 
 bool is_small(const Expr& x) { return x.extent() != Extent::element; }
 
-Expr settled(const Expr& x) { return x.is_known() ? x : Expr(x.graph(), x.settle(x.graph())); }
-
 /// Whether x is a multiple of exp(-k u²), and so finite.
 bool is_bell(const Expr& x) {
   if (x.node().kind != Kind::exp) {

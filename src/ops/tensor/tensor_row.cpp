@@ -53,7 +53,7 @@ Expr detached(const Expr& x) {
 }
 
 Expr sum_outputs(Graph& graph, const Expr& x) {
-  const Expr unit = x.is_known() ? Expr(graph, Expr(1).settle(graph)) : x.without_factor();
+  const Expr unit = unit_of(graph, x);
   const Node node = unit.node();
   if (unit.is_eager() && node.kind == Kind::product && node.operands[0] == node.operands[1]) {
     const Expr norm = over_outputs(

@@ -25,7 +25,7 @@ at::Tensor sum_of(const Operands& in) {
 }  // namespace
 
 Expr total(Graph& graph, const Expr& x, bool over_samples) {
-  Expr unit = x.is_known() ? Expr(graph, Expr(1).settle(graph)) : x.without_factor();
+  Expr unit = unit_of(graph, x);
   if (over_samples && unit.node().kind == Kind::row_sum) {
     unit = unit.operand(0);
     over_samples = false;
