@@ -9,9 +9,11 @@ if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYP
 endif()
 set(CMAKE_CXX_EXTENSIONS OFF)
 
+include(cmake/CheckCompiler.cmake)
 include(GNUInstallDirs)
 include(cmake/LosskitLosses.cmake)
 include(cmake/ProvideTorch.cmake)
+include(cmake/Fmt.cmake)
 include(cmake/Cuda.cmake)
 
 add_subdirectory(src)

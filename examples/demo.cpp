@@ -1,8 +1,9 @@
 // Trains on the New Thyroid data with three losses, exports the best model, reloads it and
 // predicts.
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <losskit/losskit.h>
 
-#include <cstdio>
 #include <iostream>
 
 #include "labelled_table.h"
@@ -23,9 +24,9 @@ void run(const char* data_path, const char* model_path) {
   const at::Tensor test_x = data.features.index_select(0, halves[1]);
   const at::Tensor test_y = data.labels.index_select(0, halves[1]);
 
-  std::cout << data.labels.size(0) << " rows, with the classes "
-            << c10::Join(", ", data.class_names) << ".\n";
-  std::cout << "Test error on one random half of the rows:\n";
+  fmt::print("{} rows, with the classes {}.\n", data.labels.size(0),
+             fmt::join(data.class_names, ", "));
+  fmt::print("Test error on one random half of the rows:\n");
   losskit::Mlp best = nullptr;
   double lowest_error = 2;
   for (const Setting& setting :
@@ -41,7 +42,7 @@ void run(const char* data_path, const char* model_path) {
                               .class_names = data.class_names});
     losskit::fit(model, train_x, train_y, {.loss = setting.loss, .epochs = 100});
     const auto error = model->predict(test_x).ne(test_y).to(at::kDouble).mean().item<double>();
-    std::printf("  %-12s %5.2f%%\n", setting.loss, 100 * error);
+    fmt::print("  {:12} {:5.2f}%\n", setting.loss, 100 * error);
     if (error < lowest_error) {
       lowest_error = error;
       best = model;
@@ -50,23 +51,23 @@ void run(const char* data_path, const char* model_path) {
 
   losskit::save_torchscript(best, model_path);
   const losskit::Mlp reloaded = losskit::load_torchscript(model_path);
-  std::cout << "Exported the best model to " << model_path << ". Reloaded, it predicts:\n";
+  fmt::print("Exported the best model to {}. Reloaded, it predicts:\n", model_path);
   const auto& names = reloaded->options().class_names;
   const at::Tensor predicted = reloaded->predict(test_x);
   const at::Tensor confidence = reloaded->forward(test_x).amax(1);
   for (int row = 0; row < 5; ++row) {
-    std::printf("  %-6s with probability %.2f (truth: %s)\n",
-                names[predicted[row].item<std::int64_t>()].c_str(), confidence[row].item<double>(),
-                names[test_y[row].item<std::int64_t>()].c_str());
+    fmt::print("  {:6} with probability {:.2f} (truth: {})\n",
+               names[predicted[row].item<std::int64_t>()], confidence[row].item<double>(),
+               names[test_y[row].item<std::int64_t>()]);
   }
 
-  std::cout << "One split is noisy. The mean over 100, by the paper's procedure:\n";
+  fmt::print("One split is noisy. The mean over 100, by the paper's procedure:\n");
   const losskit::StudyResult result = losskit::study(data.features, data.labels,
                                                      {.losses = {"mse", "ce", "exp:tau=0.1"},
                                                       .hidden = {{4}},
                                                       .protocol = losskit::Protocol::swap});
   for (const losskit::StudyRow& row : result.rows) {
-    std::printf("  %-12s %5.2f%% ± %.2f\n", row.loss.c_str(), 100 * row.error, 100 * row.std);
+    fmt::print("  {:12} {:5.2f}% ± {:.2f}\n", row.loss, 100 * row.error, 100 * row.std);
   }
 }
 

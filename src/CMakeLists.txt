@@ -9,64 +9,28 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 
-add_library(losskit_core OBJECT
-  bindings/model_ops.cpp
-  bindings/callbacks.cpp
-  bindings/study_op.cpp
-  model/torchscript.cpp
-  model/architecture.cpp
-  model/checks.cpp
-  model/encoding.cpp
-  model/mlp.cpp
-  model/replace_file.cpp
-  model/scaling.cpp
-  train/autograd_learner.cpp
-  train/data.cpp
-  train/epochs.cpp
-  train/fit.cpp
-  train/fused/network.cpp
-  train/fused/packed_rows.cpp
-  train/fused/tile_pass.cpp
-  train/fused_learner.cpp
-  train/learner.cpp
-  train/loop.cpp
-  train/optimizers/full_batch.cpp
-  train/optimizers/lbfgs.cpp
-  train/optimizers/levenberg_marquardt.cpp
-  train/row_weights.cpp
-  train/sample_weights.cpp
-  train/split.cpp
-  train/stages.cpp
-  train/task.cpp
-  train/training_loss.cpp
-  study/autograd_runner.cpp
-  study/draw.cpp
-  study/folds.cpp
-  study/held_out_scores.cpp
-  study/plan.cpp
-  study/resident/batch.cpp
-  study/resident/chip_layout.cpp
-  study/resident/designs.cpp
-  study/resident/engine.cpp
-  study/search.cpp
-  study/runner.cpp
-  study/statistics.cpp
-  study/study.cpp
-  study/fit_mlp.cpp
-  study/work_queue.cpp
-  ops/builtin_losses.cpp
+# Parsing LibTorch's headers, and compiling the templates that every user of a tensor instantiates,
+# takes far longer than our own code. So each group of sources is compiled as one file.
+add_library(losskit_core OBJECT)
+function(losskit_add_group name)
+  target_sources(losskit_core PRIVATE ${ARGN})
+  set_source_files_properties(${ARGN} PROPERTIES UNITY_GROUP ${name})
+endfunction()
+
+losskit_add_group(losses
+  formula/catalog.cpp
+  formula/message.cpp
+  formula/spec.cpp
+  kernels/problem.cpp
+  kernels/cpu/convert.cpp
+  kernels/cpu/crew.cpp
+  kernels/cpu/median.cpp
+  kernels/cpu/run.cpp
+  kernels/cpu/tile.cpp
+  kernels/cuda/plan_launch.cpp
   ops/autograd.cpp
   ops/barron_likelihood.cpp
-  ops/mad_scale.cpp
-  ops/tensor/expr.cpp
-  ops/tensor/graph.cpp
-  ops/tensor/recorded_loss.cpp
-  ops/tensor/shortcuts.cpp
-  ops/tensor/tensor_form.cpp
-  ops/tensor/tensor_row.cpp
-  ops/tensor/torch_losses.cpp
-  ops/tensor/total.cpp
-  ops/tracing.cpp
+  ops/builtin_losses.cpp
   ops/call.cpp
   ops/check_labels.cpp
   ops/classification.cpp
@@ -77,19 +41,65 @@ add_library(losskit_core OBJECT
   ops/large_results.cpp
   ops/loss_ops.cpp
   ops/losses.cpp
+  ops/mad_scale.cpp
   ops/on_gpu.cpp
   ops/output_layer.cpp
-  kernels/cpu/convert.cpp
-  kernels/cpu/median.cpp
-  kernels/cpu/run.cpp
-  kernels/cuda/plan_launch.cpp
-  kernels/problem.cpp
-  kernels/cpu/tile.cpp
-  formula/catalog.cpp
-  formula/spec.cpp)
-target_link_libraries(losskit_core PUBLIC losskit_internal)
+  ops/tracing.cpp
+  ops/tensor/expr.cpp
+  ops/tensor/graph.cpp
+  ops/tensor/recorded_loss.cpp
+  ops/tensor/shortcuts.cpp
+  ops/tensor/tensor_form.cpp
+  ops/tensor/tensor_row.cpp
+  ops/tensor/torch_losses.cpp
+  ops/tensor/total.cpp)
+losskit_add_group(training
+  model/architecture.cpp
+  model/checks.cpp
+  model/encoding.cpp
+  model/inference.cpp
+  model/layers.cpp
+  model/mlp.cpp
+  model/replace_file.cpp
+  model/state.cpp
+  model/torchscript.cpp
+  data/dataset.cpp
+  data/scaling.cpp
+  data/split.cpp
+  data/weights.cpp
+  optim/full_batch.cpp
+  optim/lbfgs.cpp
+  optim/levenberg_marquardt.cpp
+  optim/mini_batch.cpp
+  engine/autograd_engine.cpp
+  engine/engine.cpp
+  engine/own_generators.cpp
+  engine/task.cpp
+  engine/training_loss.cpp
+  engine/fused/fused_engine.cpp
+  engine/fused/packed_rows.cpp
+  engine/fused/tile_pass.cpp
+  train/fit.cpp
+  train/row_weights.cpp
+  train/schedule.cpp
+  train/setup.cpp
+  train/trainee.cpp
+  select/fit_mlp.cpp
+  select/plan.cpp
+  select/records.cpp
+  select/scores.cpp
+  select/search.cpp
+  select/study.cpp
+  select/resident/batch.cpp
+  select/resident/chip_layout.cpp
+  select/resident/designs.cpp
+  select/resident/engine.cpp
+  bindings/callbacks.cpp
+  bindings/model_ops.cpp
+  bindings/study_op.cpp)
+target_link_libraries(losskit_core PUBLIC losskit_internal PRIVATE losskit_fmt)
 target_compile_definitions(losskit_core PRIVATE AT_PER_OPERATOR_HEADERS)
-target_precompile_headers(losskit_core PRIVATE <ATen/core/Tensor.h> <torch/library.h>)
+set_target_properties(losskit_core PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
 set(losskit_objects $<TARGET_OBJECTS:losskit_core>)
 
 set(losskit_simd_sources kernels/cpu/simd/builtin_losses.cpp kernels/cpu/simd/kernels.cpp)
@@ -103,7 +113,7 @@ set(losskit_device_sources
   kernels/cuda/device/losses_in_double.cu
   kernels/cuda/device/losses_in_float.cu
   kernels/cuda/device/common.cu
-  study/resident/device/train_networks.cu)
+  select/resident/device/train_networks.cu)
 list(TRANSFORM losskit_device_sources PREPEND "${CMAKE_CURRENT_SOURCE_DIR}/")
 if(losskit_with_cuda)
   losskit_add_cuda_objects(losskit_cuda ${losskit_device_sources})

@@ -22,11 +22,15 @@ target_compile_options(losskit_emulated PRIVATE -O1 -Wno-psabi ${LOSSKIT_KERNEL_
 
 # Built from the library's objects, so that the tests reach its private parts too.
 add_executable(losskit_tests
+  data/scaling_test.cpp
+  data/split_test.cpp
+  engine/fused_test.cpp
   formula/spec_test.cpp
   kernels/accuracy_test.cpp
   kernels/gpu_test.cpp
   kernels/layouts_test.cpp
   model/encoding_test.cpp
+  model/inference_test.cpp
   model/mlp_test.cpp
   model/torchscript_test.cpp
   ops/autograd_test.cpp
@@ -37,18 +41,17 @@ add_executable(losskit_tests
   ops/memory_test.cpp
   ops/norm_and_scale_test.cpp
   ops/values_test.cpp
-  study/resident_test.cpp
-  study/search_test.cpp
-  study/statistics_test.cpp
-  study/study_test.cpp
+  optim/optimizers_test.cpp
+  select/resident_test.cpp
+  select/search_test.cpp
+  select/statistics_test.cpp
+  select/study_test.cpp
+  select/threads_test.cpp
   support/every_loss.cpp
   train/any_module_test.cpp
   train/fit_test.cpp
-  train/fused_test.cpp
-  train/optimizers_test.cpp
   train/robust_test.cpp
   train/sample_weight_test.cpp
-  train/split_test.cpp
   "${docs_test}"
   ${losskit_objects})
 target_include_directories(losskit_tests PRIVATE .)
@@ -68,7 +71,7 @@ add_test(NAME cpp_emulated COMMAND losskit_tests --gtest_brief=1 --gtest_filter=
 add_test(NAME cpp_tensor_ops COMMAND losskit_tests --gtest_brief=1 --gtest_filter=*tensor_ops)
 add_test(NAME cpp_cuda COMMAND losskit_tests --gtest_brief=1 --gtest_filter=*cuda)
 set_tests_properties(cpp_cuda PROPERTIES SKIP_REGULAR_EXPRESSION "PASSED  . 0 tests")
-foreach(name cuda_architectures cuda_versions)
+foreach(name compiler cuda_architectures cuda_versions)
   add_test(NAME ${name} COMMAND "${CMAKE_COMMAND}" -P "${CMAKE_CURRENT_SOURCE_DIR}/${name}_test.cmake")
 endforeach()
 

@@ -9,6 +9,9 @@ add_test(NAME serve COMMAND serve "${demo_model}" 139 16.4 3.8 1.1 -0.2)
 set_tests_properties(serve PROPERTIES FIXTURES_REQUIRED demo_model PASS_REGULAR_EXPRESSION "^Hyper ")
 
 add_test(NAME reproduce COMMAND reproduce "${example_data}")
+add_test(NAME reproduce_all_refuses_missing_sets COMMAND reproduce --all "${example_data}")
+set_tests_properties(reproduce_all_refuses_missing_sets PROPERTIES
+  PASS_REGULAR_EXPRESSION "missing: [^\n]*vowel.csv" FAIL_REGULAR_EXPRESSION "judged")
 
 set(prefix "${CMAKE_CURRENT_BINARY_DIR}/installed")
 add_test(NAME install COMMAND "${CMAKE_COMMAND}" --install "${PROJECT_BINARY_DIR}" --prefix "${prefix}")

@@ -1,11 +1,12 @@
 // Prints both papers' tables in Markdown, each figure beside the published one.
-//   reproduce DATA_FOLDER
-// docs/reproduction.md names the files and the settings. Sets that the folder lacks are skipped.
+//   reproduce [--all] DATA_FOLDER
+// docs/reproduction.md names the files and the settings. Sets that the folder lacks are skipped,
+// or with --all refused.
 // The exit status is 1 if a figure is further from the paper's than is allowed there.
+#include <fmt/format.h>
 #include <losskit/losskit.h>
 
 #include <algorithm>
-#include <cstdio>
 #include <filesystem>
 #include <iostream>
 #include <optional>
@@ -28,7 +29,7 @@ class Tally {
   }
 
   [[nodiscard]] int finish() const {
-    std::printf("\n%d of %d judged figures are within their bounds.\n", judged_ - missed_, judged_);
+    fmt::print("\n{} of {} judged figures are within their bounds.\n", judged_ - missed_, judged_);
     return missed_ == 0 ? 0 : 1;
   }
 
@@ -37,13 +38,25 @@ class Tally {
   int missed_ = 0;
 };
 
-std::optional<LabelledTable> read_if_present(const path& folder, const std::string& name) {
-  const path file = folder / (name + ".csv");
-  if (!std::filesystem::exists(file)) {
-    std::cerr << "skipped: there is no " << file << '\n';
-    return std::nullopt;
+path file_of(const path& folder, const std::string& name) { return folder / (name + ".csv"); }
+
+/// Returns whether there are any.
+bool report_missing_sets(const path& folder) {
+  std::vector<std::string> names{"crabs"};
+  for (const auto& table : {published::silva_table_2(), published::silva_table_3()}) {
+    std::ranges::transform(table, std::back_inserter(names), &published::SilvaSet::file);
   }
-  return read_labelled_table(file);
+  std::erase_if(names,
+                [&](const auto& name) { return std::filesystem::exists(file_of(folder, name)); });
+  for (const std::string& name : names) {
+    std::cerr << "missing: there is no " << file_of(folder, name) << '\n';
+  }
+  return !names.empty();
+}
+
+std::optional<LabelledTable> read_if_present(const path& folder, const std::string& name) {
+  const path file = file_of(folder, name);
+  return std::filesystem::exists(file) ? std::optional(read_labelled_table(file)) : std::nullopt;
 }
 
 void silva_set(const LabelledTable& data, const published::SilvaSet& set,
@@ -67,29 +80,28 @@ void silva_set(const LabelledTable& data, const published::SilvaSet& set,
   for (std::size_t size = 0; size < sizes; ++size) {
     const bool printed = size < set.hidden.size();
     const bool judged = set.file != "ctg" && printed != olive;
-    std::printf("| %s | %d%s |", set.file.c_str(), static_cast<int>(options.hidden[size][0]),
-                judged ? "" : "†");
+    fmt::print("| {} | {}{} |", set.file, options.hidden[size][0], judged ? "" : "†");
     for (std::size_t loss = 0; loss < set.rows.size(); ++loss) {
       const auto& errors = set.rows[loss].errors;
       const double paper = printed ? errors[size] : std::ranges::min(errors);
       const losskit::StudyRow& row = result.rows[loss * sizes + size];
-      std::printf(" %.2f (%.2f)%s%s |", 100 * row.error, paper,
-                  judged ? tally.judge(100 * row.error <= paper + allowance) : "",
-                  row.failed > 0 ? c10::str(", ", row.failed, " failed").c_str() : "");
+      fmt::print(" {:.2f} ({:.2f}){}{} |", 100 * row.error, paper,
+                 judged ? tally.judge(100 * row.error <= paper + allowance) : "",
+                 row.failed > 0 ? fmt::format(", {} failed", row.failed) : "");
     }
-    std::printf("\n");
+    fmt::print("\n");
   }
 }
 
 void silva_table(const path& folder, const std::vector<published::SilvaSet>& sets,
                  losskit::Protocol protocol, double allowance, Tally& tally) {
   std::string rule = "| --- | --- |";
-  std::printf("| set | hidden units |");
+  fmt::print("| set | hidden units |");
   for (const published::SilvaRow& row : sets.front().rows) {
-    std::printf(" %s |", row.label.c_str());
+    fmt::print(" {} |", row.label);
     rule += " --- |";
   }
-  std::printf("\n%s\n", rule.c_str());
+  fmt::print("\n{}\n", rule);
   for (const published::SilvaSet& set : sets) {
     if (const auto data = read_if_present(folder, set.file)) {
       silva_set(*data, set, protocol, allowance, tally);
@@ -136,35 +148,40 @@ double curve_rmse(const char* loss) {
 
 void zahra_tables(const path& folder, Tally& tally) {
   const auto crabs = read_if_present(folder, "crabs");
-  std::printf("| loss | crabs, %% correct | abs(x)^(2/3), RMSE |\n| --- | --- | --- |\n");
+  fmt::print("| loss | crabs, % correct | abs(x)^(2/3), RMSE |\n| --- | --- | --- |\n");
   for (const published::ZahraRow& row : published::kZahra) {
-    std::printf("| `%s` |", row.loss);
+    fmt::print("| `{}` |", row.loss);
     if (crabs) {
       const double accuracy = crab_accuracy(*crabs, row.loss);
-      std::printf(" %.1f (%.1f)%s", accuracy, row.crab_accuracy, tally.judge(accuracy >= 95));
+      fmt::print(" {:.1f} ({:.1f}){}", accuracy, row.crab_accuracy, tally.judge(accuracy >= 95));
     }
     const double rmse = curve_rmse(row.loss);
     const double bound = std::string(row.loss) == "l1" ? 0.0156 : 0.0052;
-    std::printf(" | %.4f (%.4f)%s |\n", rmse, row.curve_rmse, tally.judge(rmse <= bound));
+    fmt::print(" | {:.4f} ({:.4f}){} |\n", rmse, row.curve_rmse, tally.judge(rmse <= bound));
   }
 }
 
 }  // namespace
 
 int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape)
-  if (argc != 2 || !std::filesystem::is_directory(argv[1])) {
-    std::cerr << "usage: reproduce DATA_FOLDER\n";
+  const bool needs_all = argc == 3 && std::string(argv[1]) == "--all";
+  const path folder = argv[argc - 1];
+  if ((argc != 2 && !needs_all) || !std::filesystem::is_directory(folder)) {
+    std::cerr << "usage: reproduce [--all] DATA_FOLDER\n";
+    return 2;
+  }
+  if (report_missing_sets(folder) && needs_all) {
     return 2;
   }
   try {
     Tally tally;
-    std::printf("Each cell is losskit's figure, then the paper's in brackets. † is not judged.\n");
-    std::printf("\n### Silva et al., table 2: test error in percent\n\n");
-    silva_table(argv[1], published::silva_table_2(), losskit::Protocol::swap, 1.0, tally);
-    std::printf("\n### Silva et al., table 3: test error in percent\n\n");
-    silva_table(argv[1], published::silva_table_3(), losskit::Protocol::holdout, 1.5, tally);
-    std::printf("\n### Zahra et al., tables 2 and 3\n\n");
-    zahra_tables(argv[1], tally);
+    fmt::print("Each cell is losskit's figure, then the paper's in brackets. † is not judged.\n");
+    fmt::print("\n### Silva et al., table 2: test error in percent\n\n");
+    silva_table(folder, published::silva_table_2(), losskit::Protocol::swap, 1.0, tally);
+    fmt::print("\n### Silva et al., table 3: test error in percent\n\n");
+    silva_table(folder, published::silva_table_3(), losskit::Protocol::holdout, 1.5, tally);
+    fmt::print("\n### Zahra et al., tables 2 and 3\n\n");
+    zahra_tables(folder, tally);
     return tally.finish();
   } catch (const c10::Error& error) {
     std::cerr << error.msg() << '\n';

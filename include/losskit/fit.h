@@ -36,8 +36,8 @@ enum class Engine : std::uint8_t {
 };
 
 struct FitOptions {
-  /// A loss spec such as "exp:tau=2". By default "ce" for classes and "mse" for regression. For an
-  /// Mlp, "auto" chooses one by cross-validation, and implies `tune`.
+  /// A loss spec such as "exp:tau=2", or for an Mlp "auto", which chooses one by cross-validation.
+  /// By default `fit_mlp` takes "auto", and `fit` "ce" for classes and "mse" for regression.
   std::string loss{};
   std::int64_t epochs = 500;
   Optimizer optimizer = Optimizer::automatic;
@@ -51,13 +51,15 @@ struct FitOptions {
   std::optional<double> weight_decay{};
   /// For each row, 0 or more. Only their ratios matter.
   at::Tensor sample_weight{};
-  /// For an Mlp: chooses the weight decay and the number of epochs by cross-validation.
-  bool tune = false;
+  /// For an Mlp: cross-validation chooses the number of epochs, up to `epochs`, and the weight
+  /// decay unless it is given. It is on by default in `fit_mlp`, and in `fit` with the loss "auto".
+  std::optional<bool> tune{};
 
   /// For mini-batches. By default 200 rows and Adam's rate of 0.001.
   std::optional<std::int64_t> batch_size{};
   std::optional<double> learning_rate{};
   /// Mini-batches with any torch::optim optimiser, which this builds from the model's parameters.
+  /// Tuning calls it for each round of each network.
   std::function<std::unique_ptr<torch::optim::Optimizer>(std::vector<at::Tensor>)> make_optimizer{};
 
   /// Either holds out this fraction of the rows, stratified by class, or gives rows of its own.
@@ -100,7 +102,8 @@ struct FitResult {
   std::int64_t best_epoch = 0;
   StopReason stop_reason = StopReason::epochs;
 
-  /// The loss that was trained with, as a spec, and the weight decay.
+  /// The loss that was trained with, and the weight decay. Given to `fit_mlp`, the spec trains the
+  /// same objective, so it names the output if that is not the loss's usual one.
   std::string loss{};
   double weight_decay = 0;
   /// After a cross-validation: the chosen loss, then the runners-up.
@@ -119,7 +122,7 @@ LOSSKIT_API FitResult fit(const Mlp& model, const at::Tensor& features, const at
 struct ModelOptions {
   /// By default one layer of 32, 64 or 128 units, by the number of rows.
   std::optional<std::vector<std::int64_t>> hidden{};
-  /// By default tanh, or ReLU if a cross-validation finds that clearly better.
+  /// By default tanh, or ReLU if tuning finds that clearly better.
   std::optional<Activation> activation{};
   /// By default linear for floating-point targets, and for labels the one that suits the loss.
   std::optional<Output> output{};
@@ -138,8 +141,7 @@ struct FittedMlp {
 /// Makes an Mlp for the data, with initial weights from FitOptions::seed, and trains it. The
 /// model is on the CPU, also if it has trained on the features' GPU.
 LOSSKIT_API FittedMlp fit_mlp(const at::Tensor& features, const at::Tensor& targets,
-                              const ModelOptions& shape = {},
-                              const FitOptions& options = {.loss = "auto"});
+                              const ModelOptions& shape = {}, const FitOptions& options = {});
 
 /// Trains any module on features [N, ...] as they are. `logits` runs it, up to but without the
 /// output activation, and gives [N, outputs].

@@ -5,7 +5,8 @@
 namespace losskit {
 
 enum class Optimizer : std::uint8_t {
-  /// Adam if a batch size or a learning rate is given, and otherwise `adaptive`.
+  /// Adam if a batch size or a learning rate is given, and otherwise `lbfgs` with tuning and
+  /// `adaptive` without.
   automatic,
   /// The full-batch descent of Silva et al.: the rate grows while the loss falls, and a step that
   /// raises the loss is taken back.

@@ -1,5 +1,4 @@
 // The private ops behind Python's `fit`, `load` and `Model`.
-#include <ATen/ops/cat.h>
 #include <ATen/ops/empty.h>
 #include <ATen/ops/tensor.h>
 #include <torch/custom_class.h>
@@ -12,8 +11,8 @@
 #include "losskit/fit.h"
 #include "losskit/torchscript.h"
 #include "model/archive.h"
-#include "model/checks.h"
 #include "model/encoding.h"
+#include "model/inference.h"
 #include "ops/registration.h"
 
 namespace losskit {
@@ -130,27 +129,6 @@ c10::Dict<std::string, at::Tensor> state_of(const Handle& self) {
   return state;
 }
 
-/// Keeps the hidden layers of a large table out of memory.
-at::Tensor in_chunks(const MlpImpl& model, const at::Tensor& features,
-                     at::Tensor (MlpImpl::*method)(const at::Tensor&) const) {
-  constexpr std::int64_t kRows = 2048;
-  if (features.dim() != 2 || features.size(0) <= kRows) {
-    return (model.*method)(features);
-  }
-  check_finite(features, "features", model.options().fill_missing);  // to name the right row
-  std::vector<at::Tensor> results = features.split(kRows);
-  for (at::Tensor& chunk : results) {
-    chunk = (model.*method)(chunk);
-  }
-  return at::cat(results);
-}
-
-Handle in_float64(const Handle& self) {
-  Mlp copy(std::static_pointer_cast<MlpImpl>(self->mlp->clone()));
-  copy->to(at::kDouble);
-  return c10::make_intrusive<Network>(std::move(copy));
-}
-
 /// As a tensor, since Python would take a string for UTF-8.
 at::Tensor to_bytes(const Handle& self) {
   const std::string archive = to_archive(*self->mlp);
@@ -174,20 +152,17 @@ TORCH_LIBRARY_FRAGMENT(losskit, library) {
   }
   using Self = const Handle&;
   library.class_<Network>("Network")
-      .def("forward",
+      .def("forward", [](Self self, const at::Tensor& x) { return self->mlp->forward(x); })
+      .def("forward_in_float64",
            [](Self self, const at::Tensor& x) {
-             return in_chunks(*self->mlp, x, &MlpImpl::forward);
+             return outputs_of(*self->mlp, self->mlp->logits(x).to(at::kDouble));
            })
-      .def("predict",
-           [](Self self, const at::Tensor& x) {
-             return in_chunks(*self->mlp, x, &MlpImpl::predict);
-           })
+      .def("predict", [](Self self, const at::Tensor& x) { return self->mlp->predict(x); })
       .def("save", [](Self self, const std::string& path) { save_torchscript(self->mlp, path); })
       .def("feature_names", [](Self self) { return self->mlp->options().feature_names; })
       .def("class_names", [](Self self) { return self->mlp->options().class_names; })
       .def("categories", [](Self self) { return self->mlp->options().categories; })
       .def("fills_missing", [](Self self) { return self->mlp->options().fill_missing; })
-      .def("in_float64", in_float64)
       .def("hidden", [](Self self) { return self->mlp->options().hidden; })
       .def("activation",
            [](Self self) { return std::string(name_of(self->mlp->options().activation)); })

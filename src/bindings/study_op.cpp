@@ -8,11 +8,12 @@
 #include <functional>
 
 #include "bindings/callbacks.h"
+#include "data/dataset.h"
+#include "formula/message.h"
 #include "formula/names.h"
 #include "losskit/study.h"
 #include "ops/registration.h"
-#include "train/data.h"
-#include "train/split.h"
+#include "select/search.h"
 
 namespace losskit {
 
@@ -25,9 +26,9 @@ using Columns = c10::Dict<std::string, at::Tensor>;
 
 /// Another thread reads and writes this tensor while the op runs.
 std::function<bool(const StudyProgress&)> report_to(const at::Tensor& progress) {
-  TORCH_CHECK_VALUE(progress.is_cpu() && progress.scalar_type() == at::kLong &&
-                        progress.is_contiguous() && progress.numel() == 3,
-                    "study: progress must be a CPU tensor of three int64: done, total, cancel");
+  LOSSKIT_CHECK_VALUE(progress.is_cpu() && progress.scalar_type() == at::kLong &&
+                          progress.is_contiguous() && progress.numel() == 3,
+                      "study: progress must be a CPU tensor of three int64: done, total, cancel");
   return [cells = progress.data_ptr<std::int64_t>()](const StudyProgress& now) {
     std::atomic_ref<std::int64_t>(cells[0]).store(now.networks_done);
     std::atomic_ref<std::int64_t>(cells[1]).store(now.networks);
@@ -81,11 +82,11 @@ bool tell_python(const StudyProgress& now) {
 /// The rows of a part that takes `fraction` of each class, and keeps groups whole.
 at::Tensor hold_out(std::int64_t rows, const std::optional<at::Tensor>& labels,
                     const std::optional<at::Tensor>& groups, double fraction, std::int64_t seed) {
-  const train::Splitter splitter(rows, train::span_of(labels.value_or(at::Tensor())),
-                                 train::span_of(groups.value_or(at::Tensor())));
-  TORCH_CHECK_VALUE(splitter.units() >= 4,
-                    "a comparison needs 4 or more rows or groups, but there are ",
-                    splitter.units());
+  const data::Splitter splitter(rows, data::span_of<std::int64_t>(labels.value_or(at::Tensor())),
+                                data::span_of<std::int64_t>(groups.value_or(at::Tensor())));
+  LOSSKIT_CHECK_VALUE(splitter.units() >= 4,
+                      "a comparison needs 4 or more rows or groups, but there are {}",
+                      splitter.units());
   Random random(seed);
   return at::tensor(splitter.split(std::array{fraction}, random).front(), at::kLong);
 }
@@ -138,6 +139,10 @@ TORCH_LIBRARY_FRAGMENT(losskit, library) {
       "-> Dict(str, Tensor)",
       study_op);
   library.def("_hold_out", hold_out);
+  library.def("_candidate_losses", [](bool classifies) {
+    return select::candidate_losses(
+        classifies ? std::nullopt : std::optional(engine::OutputLayer{Output::linear, 1}));
+  });
 }
 
 }  // namespace losskit

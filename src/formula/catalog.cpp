@@ -1,14 +1,12 @@
 #include "formula/catalog.h"
 
-#include <c10/util/Exception.h>
-
 #include <algorithm>
 #include <array>
 #include <atomic>
-#include <charconv>
 #include <mutex>
 
 #include "formula/domain.h"
+#include "formula/message.h"
 
 namespace losskit::formula {
 namespace {
@@ -91,13 +89,13 @@ std::span<const LossInfo> catalog() { return {the_catalog().entries.data(), the_
 std::span<const LossInfo> add_to_catalog(std::span<const LossInfo> losses) {
   Catalog& all = the_catalog();
   const std::scoped_lock lock(all.adding);
-  TORCH_CHECK(all.size + losses.size() <= kCatalogCapacity, "losskit has room for ",
-              kCatalogCapacity, " losses and forms");
+  LOSSKIT_CHECK(all.size + losses.size() <= kCatalogCapacity,
+                "losskit has room for {} losses and forms", kCatalogCapacity);
   const std::span added = std::span(all.entries).subspan(all.size, losses.size());
   std::ranges::copy(losses, added.begin());
   for (LossInfo& loss : added) {
     if (loss.op_namespace != kOwnNamespace) {
-      loss.name = c10::str(loss.op_namespace, ".", loss.name);
+      loss.name = formatted("{}.{}", loss.op_namespace, loss.name);
     }
   }
   all.size += losses.size();
@@ -116,18 +114,13 @@ const LossInfo& find_loss(std::string_view name) {
       names.append(names.empty() ? "" : ", ").append(loss.name);
     }
   }
-  C10_THROW_ERROR(ValueError, c10::str("unknown loss '", name, "'; the losses are ", names));
+  LOSSKIT_THROW_VALUE("unknown loss '{}'; the losses are {}", name, names);
 }
 
 void check_parameter(const LossInfo& loss, const Parameter& parameter, double value) {
-  TORCH_CHECK_VALUE(is_within(parameter.domain, value), loss.op_name(), ": ", parameter.name,
-                    " must be ", expectation(parameter.domain), ", but got ", parameter.name, "=",
-                    format_number(value));
-}
-
-std::string format_number(double value) {
-  std::array<char, 32> text{};
-  return {text.data(), std::to_chars(text.data(), text.data() + text.size(), value).ptr};
+  LOSSKIT_CHECK_VALUE(is_within(parameter.domain, value), "{}: {} must be {}, but got {}={}",
+                      loss.op_name(), parameter.name, expectation(parameter.domain), parameter.name,
+                      value);
 }
 
 }  // namespace losskit::formula

@@ -78,7 +78,4 @@ const LossInfo& find_loss(std::string_view name);
 /// Throws c10::ValueError if the value is outside the parameter's domain.
 void check_parameter(const LossInfo& loss, const Parameter& parameter, double value);
 
-/// The shortest text that reads back as the same number.
-std::string format_number(double value);
-
 }  // namespace losskit::formula

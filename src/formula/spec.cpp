@@ -1,7 +1,5 @@
 #include "formula/spec.h"
 
-#include <c10/util/Exception.h>
-
 #include <algorithm>
 #include <array>
 #include <charconv>
@@ -9,6 +7,9 @@
 #include <optional>
 #include <string>
 #include <utility>
+
+#include "formula/message.h"
+#include "formula/names.h"
 
 namespace losskit::formula {
 namespace {
@@ -51,8 +52,8 @@ std::size_t find_parameter(const LossInfo& loss, std::string_view name, std::str
     }
     names.append(i == 0 ? "" : ", ").append(loss.parameters[i].name);
   }
-  C10_THROW_ERROR(ValueError, c10::str("loss spec '", spec, "': unknown parameter '", name, "'; ",
-                                       loss.name, " takes ", names.empty() ? "none" : names));
+  LOSSKIT_THROW_VALUE("loss spec '{}': unknown parameter '{}'; {} takes {}", spec, name, loss.name,
+                      names.empty() ? "none" : names);
 }
 
 }  // namespace
@@ -64,30 +65,38 @@ Spec parse_spec(std::string_view text) {
   std::array<std::optional<double>, kMostParameters> given;
   const LossInfo* of_norm = loss.find(Form::norm);
   bool takes_norm = false;
+  std::optional<Output> output;
   while (!settings.empty()) {
     const auto [setting, rest] = split_at(settings, ',');
     const auto [key, value] = split_at(setting, '=');
     settings = rest;
     if (key == "norm" && of_norm != nullptr) {
       const std::optional<double> flag = parse_value(value, Domain::flag);
-      TORCH_CHECK_VALUE(flag == 0 || flag == 1, "loss spec '", text,
-                        "': norm must be true or false");
+      LOSSKIT_CHECK_VALUE(flag == 0 || flag == 1, "loss spec '{}': norm must be true or false",
+                          text);
       takes_norm = flag == 1;
       continue;
     }
+    if (key == "output") {
+      LOSSKIT_CHECK_VALUE(!output, "loss spec '{}': output is given twice", text);
+      LOSSKIT_CHECK_VALUE(value == "softmax" || value == "sigmoid" || value == "tanh",
+                          "loss spec '{}': output must be softmax, sigmoid or tanh", text);
+      output = parse_name<Output>(value, "output");
+      continue;
+    }
     const std::size_t i = find_parameter(loss, key, text);
-    TORCH_CHECK_VALUE(!given[i], "loss spec '", text, "': ", key, " is given twice");
+    LOSSKIT_CHECK_VALUE(!given[i], "loss spec '{}': {} is given twice", text, key);
     given[i] = parse_value(value, loss.parameters[i].domain);
-    TORCH_CHECK_VALUE(given[i], "loss spec '", text, "': ", key, " must be a number, but got '",
-                      value, "'");
+    LOSSKIT_CHECK_VALUE(given[i], "loss spec '{}': {} must be a number, but got '{}'", text, key,
+                        value);
   }
 
-  Spec spec{.loss = takes_norm ? of_norm : &loss};
+  Spec spec{.loss = takes_norm ? of_norm : &loss, .output = output};
   for (std::size_t i = 0; i < loss.parameters.size(); ++i) {
     const Parameter& parameter = loss.parameters[i];
     const std::optional<double> value = given[i] ? given[i] : parameter.default_value;
-    TORCH_CHECK_VALUE(value, "loss spec '", text, "': ", parameter.name, " is required, as in '",
-                      name, ":", parameter.name, "=2'");
+    LOSSKIT_CHECK_VALUE(value, "loss spec '{}': {} is required, as in '{}:{}=2'", text,
+                        parameter.name, name, parameter.name);
     check_parameter(loss, parameter, *value);
     spec.values[i] = *value;
   }
@@ -99,8 +108,11 @@ std::string format_spec(const Spec& spec) {
   for (std::size_t i = 0; i < spec.loss->parameters.size(); ++i) {
     const Parameter& parameter = spec.loss->parameters[i];
     if (parameter.domain != Domain::flag || spec.values[i] != 0) {
-      settings += c10::str(",", parameter.name, "=", format_number(spec.values[i]));
+      settings += formatted(",{}={}", parameter.name, spec.values[i]);
     }
+  }
+  if (spec.output) {
+    settings += formatted(",output={}", name_of(*spec.output));
   }
   return settings.empty() ? spec.loss->name : spec.loss->name + ":" + settings.substr(1);
 }

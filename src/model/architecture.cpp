@@ -1,9 +1,9 @@
 #include "model/architecture.h"
 
-#include <c10/util/Exception.h>
-
 #include <cmath>
 #include <numeric>
+
+#include "formula/message.h"
 
 namespace losskit {
 namespace {
@@ -33,16 +33,18 @@ Architecture::Architecture(std::int64_t features, std::span<const std::int64_t> 
                            std::int64_t outputs, Activation hidden_activation,
                            Output output_activation)
     : activation(hidden_activation), output(output_activation) {
-  TORCH_CHECK_VALUE(features >= 1, "features must be at least 1, but is ", features);
-  TORCH_CHECK_VALUE(outputs >= 1, "outputs must be at least 1, but is ", outputs);
-  TORCH_CHECK_VALUE(output != Output::softmax || outputs >= 2,
-                    "a softmax needs an output per class, but outputs is 1; use a sigmoid or tanh "
-                    "output for two classes, or a linear one for regression");
-  TORCH_CHECK_VALUE(hidden.size() <= kMostHiddenLayers, "hidden may have at most ",
-                    kMostHiddenLayers, " layers, but has ", hidden.size());
+  LOSSKIT_CHECK_VALUE(features >= 1, "features must be at least 1, but is {}", features);
+  LOSSKIT_CHECK_VALUE(outputs >= 1, "outputs must be at least 1, but is {}", outputs);
+  LOSSKIT_CHECK_VALUE(output != Output::softmax || outputs >= 2,
+                      "a softmax needs an output per class, but outputs is 1; use a sigmoid or "
+                      "tanh output for two classes, or a linear one for regression");
+  LOSSKIT_CHECK_VALUE(hidden.size() <= kMostHiddenLayers,
+                      "hidden may have at most {} layers, but has {}", kMostHiddenLayers,
+                      hidden.size());
   widths.push_back(features);
   for (const std::int64_t width : hidden) {
-    TORCH_CHECK_VALUE(width >= 1, "each width in hidden must be at least 1, but one is ", width);
+    LOSSKIT_CHECK_VALUE(width >= 1, "each width in hidden must be at least 1, but one is {}",
+                        width);
     widths.push_back(width);
   }
   widths.push_back(outputs);
@@ -51,8 +53,9 @@ Architecture::Architecture(std::int64_t features, std::span<const std::int64_t> 
   for (std::size_t layer = 0; layer < layers(); ++layer) {
     count += (static_cast<double>(widths[layer]) + 1) * static_cast<double>(widths[layer + 1]);
   }
-  TORCH_CHECK_VALUE(count <= kMostParameters, "the network would have ", count,
-                    " parameters; the limit is ", kMostParameters);
+  LOSSKIT_CHECK_VALUE(count <= kMostParameters,
+                      "the network would have {} parameters; the limit is {}", count,
+                      kMostParameters);
 }
 
 std::int64_t Architecture::parameter_count() const {

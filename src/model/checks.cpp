@@ -1,11 +1,13 @@
 #include "model/checks.h"
 
+#include "formula/message.h"
+
 namespace losskit {
 
 void check_width(const at::Tensor& features, std::int64_t width) {
-  TORCH_CHECK_VALUE(features.dim() == 2 && features.size(1) == width,
-                    "the model takes features of shape [N, ", width, "], but got ",
-                    features.sizes());
+  LOSSKIT_CHECK_VALUE(features.dim() == 2 && features.size(1) == width,
+                      "the model takes features of shape [N, {}], but got {}", width,
+                      features.sizes());
 }
 
 void check_finite(const at::Tensor& rows, std::string_view name, bool allow_nan) {
@@ -22,11 +24,9 @@ void check_finite(const at::Tensor& rows, std::string_view name, bool allow_nan)
   const auto first = bad.to(at::kByte).argmax().item<std::int64_t>();
   const std::int64_t row = first / flat.size(1);
   const std::int64_t column = first % flat.size(1);
-  C10_THROW_ERROR(
-      ValueError,
-      c10::str(name, " has ", flat[row][column].isnan().item<bool>() ? "NaN" : "an infinity",
-               " in row ", row, rows.dim() > 1 ? c10::str(", column ", column) : "",
-               " (counting from 0)"));
+  LOSSKIT_THROW_VALUE("{} has {} in row {}{} (counting from 0)", name,
+                      flat[row][column].isnan().item<bool>() ? "NaN" : "an infinity", row,
+                      rows.dim() > 1 ? formatted(", column {}", column) : "");
 }
 
 }  // namespace losskit

@@ -6,13 +6,16 @@
 
 #include <algorithm>
 
+#include "formula/message.h"
+
 namespace losskit {
 
 Encoding::Encoding(std::int64_t features, const Categories& categories)
     : features_(features),
       plain_(std::ranges::all_of(categories, &std::vector<std::string>::empty)) {
-  TORCH_CHECK_VALUE(categories.empty() || std::ssize(categories) == features, "categories has ",
-                    categories.size(), " entries, but there are ", features, " features");
+  LOSSKIT_CHECK_VALUE(categories.empty() || std::ssize(categories) == features,
+                      "categories has {} entries, but there are {} features", categories.size(),
+                      features);
   for (std::int64_t feature = 0; !plain_ && feature < features; ++feature) {
     const std::int64_t count = counts.emplace_back(std::ssize(categories[feature]));
     for (std::int64_t each = count == 0 ? -1 : 0; each < count; ++each) {
@@ -22,7 +25,7 @@ Encoding::Encoding(std::int64_t features, const Categories& categories)
   }
 }
 
-at::Tensor Encoding::apply(const at::Tensor& features) const {
+at::Tensor Encoding::apply(const at::Tensor& features, std::int64_t first_row) const {
   if (plain_) {
     return features;
   }
@@ -32,9 +35,9 @@ at::Tensor Encoding::apply(const at::Tensor& features) const {
   };
   const at::Tensor limits = as_tensor(counts);
   const at::Tensor wrong = ((limits > 0) & ((x < 0) | (x >= limits) | (x > x.floor()))).nonzero();
-  TORCH_CHECK_VALUE(wrong.size(0) == 0, "features has no category's code in row ",
-                    wrong[0][0].item<std::int64_t>(), ", column ", wrong[0][1].item<std::int64_t>(),
-                    " (counting from 0)");
+  LOSSKIT_CHECK_VALUE(
+      wrong.size(0) == 0, "features has no category's code in row {}, column {} (counting from 0)",
+      first_row + wrong[0][0].item<std::int64_t>(), wrong[0][1].item<std::int64_t>());
   const at::Tensor picked = x.index_select(1, as_tensor(source));
   const at::Tensor codes = as_tensor(code);
   return at::where((codes < 0) | picked.isnan(), picked, picked == codes);

@@ -17,8 +17,8 @@ struct Encoding {
   [[nodiscard]] std::int64_t inputs() const { return plain_ ? features_ : std::ssize(source); }
 
   /// [N, features] to [N, inputs]. A missing code gives NaN in all its inputs. Throws
-  /// c10::ValueError for any other number that is no code.
-  [[nodiscard]] at::Tensor apply(const at::Tensor& features) const;
+  /// c10::ValueError for any other number that is no code, counting rows from `first_row`.
+  [[nodiscard]] at::Tensor apply(const at::Tensor& features, std::int64_t first_row = 0) const;
 
   // All three are empty if no feature is text.
   std::vector<std::int64_t> counts;  // for each feature, its categories; 0 for a number

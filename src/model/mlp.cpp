@@ -1,10 +1,8 @@
 #include "losskit/mlp.h"
 
 #include <ATen/TensorOperators.h>
-#include <ATen/ops/cat.h>
 #include <ATen/ops/gelu.h>
 #include <ATen/ops/linear.h>
-#include <ATen/ops/log_sigmoid.h>
 #include <ATen/ops/ones.h>
 #include <ATen/ops/randint.h>
 #include <ATen/ops/tensor.h>
@@ -14,10 +12,12 @@
 #include <array>
 #include <limits>
 
+#include "formula/message.h"
 #include "formula/names.h"
 #include "model/architecture.h"
 #include "model/checks.h"
 #include "model/encoding.h"
+#include "model/inference.h"
 #include "ops/output_layer.h"
 
 namespace losskit {
@@ -30,8 +30,8 @@ void complete_names(std::vector<std::string>& names, std::int64_t count, const c
       names.push_back(prefix + std::to_string(i));
     }
   }
-  TORCH_CHECK_VALUE(std::ssize(names) == count, "Mlp: ", option, " has ", names.size(),
-                    " entries, but the model needs ", count);
+  LOSSKIT_CHECK_VALUE(std::ssize(names) == count, "Mlp: {} has {} entries, but the model needs {}",
+                      option, names.size(), count);
 }
 
 at::Tensor activate_hidden(const at::Tensor& x, Activation activation) {
@@ -46,20 +46,6 @@ at::Tensor activate_hidden(const at::Tensor& x, Activation activation) {
       break;
   }
   return at::gelu(x);
-}
-
-/// Sigmoid and tanh outputs are each a class's own probability, and are normalised to sum to 1.
-at::Tensor probabilities(at::Tensor logits, Output output) {
-  if (output == Output::softmax) {
-    return logits.softmax(1);
-  }
-  if (output == Output::tanh) {
-    logits = 2 * logits;
-  }
-  if (logits.size(1) == 1) {
-    logits = at::cat({-logits, logits}, 1);
-  }
-  return at::log_sigmoid(logits).softmax(1);
 }
 
 }  // namespace
@@ -91,9 +77,10 @@ void MlpImpl::reset() {
   for (std::size_t layer = 0; layer < architecture.layers(); ++layer) {
     const std::int64_t inputs = architecture.widths[layer];
     const std::int64_t outputs = architecture.widths[layer + 1];
-    weights.push_back(register_parameter(
-        c10::str("weight", layer), take(outputs * inputs).view({outputs, inputs}).to(at::kFloat)));
-    biases.push_back(register_parameter(c10::str("bias", layer), take(outputs).to(at::kFloat)));
+    weights.push_back(
+        register_parameter(formatted("weight{}", layer),
+                           take(outputs * inputs).view({outputs, inputs}).to(at::kFloat)));
+    biases.push_back(register_parameter(formatted("bias{}", layer), take(outputs).to(at::kFloat)));
   }
 
   // In float64, so that a column such as a timestamp keeps its digits.
@@ -124,19 +111,21 @@ at::Tensor MlpImpl::apply_layers(at::Tensor standardized) const {
 }
 
 at::Tensor MlpImpl::logits(const at::Tensor& features) const {
-  return apply_layers(standardize(features));
+  return is_plain_inference(*this, features) ? infer_logits(*this, features)
+                                             : apply_layers(standardize(features));
 }
 
 at::Tensor MlpImpl::forward(const at::Tensor& features) const {
   const at::Tensor last = logits(features);
-  const at::ScalarType type = c10::promoteTypes(features.scalar_type(), last.scalar_type());
-  return (is_classifier() ? probabilities(last, options_.output)
-                          : last * target_scale + target_mean)
-      .to(type);
+  return outputs_of(*this, last.to(c10::promoteTypes(features.scalar_type(), last.scalar_type())));
 }
 
 at::Tensor MlpImpl::predict(const at::Tensor& features) const {
-  return is_classifier() ? ops::favoured_class(logits(features)) : forward(features);
+  if (!is_classifier()) {
+    return forward(features);
+  }
+  const c10::AutoGradMode no_grad(false);
+  return ops::favoured_class(logits(features));
 }
 
 void MlpImpl::to(at::Device device, at::ScalarType type, bool non_blocking) {

@@ -1,6 +1,5 @@
 #include "model/replace_file.h"
 
-#include <c10/util/Exception.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -8,6 +7,8 @@
 #include <memory>
 #include <random>
 #include <system_error>
+
+#include "formula/message.h"
 
 namespace losskit {
 namespace {
@@ -33,9 +34,9 @@ void replace_file(const fs::path& path, std::string_view contents) {
   try {
     const fs::path target = fs::weakly_canonical(path);
     const fs::file_status old = fs::status(target);
-    TORCH_CHECK(!fs::exists(old) || fs::is_regular_file(old), "cannot write ", path,
-                ": it is a directory or a special file");
-    temporary = target.parent_path() / c10::str(".losskit-", std::random_device()(), ".tmp");
+    LOSSKIT_CHECK(!fs::exists(old) || fs::is_regular_file(old),
+                  "cannot write {}: it is a directory or a special file", path);
+    temporary = target.parent_path() / formatted(".losskit-{}.tmp", std::random_device()());
     write_new_file(temporary, contents);
     if (fs::exists(old)) {
       fs::permissions(temporary, old.permissions());
@@ -44,7 +45,7 @@ void replace_file(const fs::path& path, std::string_view contents) {
   } catch (const std::system_error& error) {
     std::error_code ignored;
     fs::remove(temporary, ignored);
-    TORCH_CHECK(false, "cannot write ", path, ": ", error.code().message());
+    LOSSKIT_CHECK(false, "cannot write {}: {}", path, error.code().message());
   }
 }
 

@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "formula/message.h"
 #include "formula/names.h"
 #include "model/archive.h"
 #include "model/encoding.h"
@@ -94,7 +95,7 @@ std::vector<std::string> checked_utf8(const std::vector<std::string>& names, con
     const std::u8string bytes(names[i].begin(), names[i].end());
     std::mbstate_t state{};
     const int valid = utf8.length(state, bytes.data(), bytes.data() + bytes.size(), bytes.size());
-    TORCH_CHECK_VALUE(valid == std::ssize(bytes), option, "[", i, "] is not valid UTF-8");
+    LOSSKIT_CHECK_VALUE(valid == std::ssize(bytes), "{}[{}] is not valid UTF-8", option, i);
   }
   return names;
 }
@@ -134,10 +135,11 @@ torch::jit::Module to_script(const MlpImpl& model) {
 }
 
 Mlp from_script(const torch::jit::Module& script) {
-  TORCH_CHECK_VALUE(script.hasattr("losskit_format"), "it was not written by save_torchscript");
+  LOSSKIT_CHECK_VALUE(script.hasattr("losskit_format"), "it was not written by save_torchscript");
   const std::int64_t version = script.attr("losskit_format").toInt();
-  TORCH_CHECK_VALUE(version <= kFormatVersion, "it has format ", version,
-                    ", and this losskit reads up to ", kFormatVersion, "; upgrade losskit");
+  LOSSKIT_CHECK_VALUE(version <= kFormatVersion,
+                      "it has format {}, and this losskit reads up to {}; upgrade losskit", version,
+                      kFormatVersion);
   const auto tensor = [&](const std::string& name) { return script.attr(name).toTensor(); };
   const auto names = [&](const std::string& name) {
     return script.attr(name).to<std::vector<std::string>>();
@@ -157,8 +159,8 @@ Mlp from_script(const torch::jit::Module& script) {
   for (const auto& tensors : {model->named_parameters(), model->named_buffers()}) {
     for (const auto& entry : tensors) {
       const at::Tensor stored = tensor(entry.key()).detach();
-      TORCH_CHECK_VALUE(stored.sizes() == entry.value().sizes(), entry.key(), " has shape ",
-                        stored.sizes(), " instead of ", entry.value().sizes());
+      LOSSKIT_CHECK_VALUE(stored.sizes() == entry.value().sizes(), "{} has shape {} instead of {}",
+                          entry.key(), stored.sizes(), entry.value().sizes());
       entry.value().set_data(stored);
     }
   }
@@ -183,12 +185,11 @@ void save_torchscript(const Mlp& model, const std::filesystem::path& path) {
 }
 
 Mlp load_torchscript(const std::filesystem::path& path) {
-  TORCH_CHECK_VALUE(std::filesystem::is_regular_file(path), "cannot load ", path, ": no such file");
+  LOSSKIT_CHECK_VALUE(std::filesystem::is_regular_file(path), "cannot load {}: no such file", path);
   try {
     return from_script(torch::jit::load(path.string(), at::kCPU));
   } catch (const c10::Error& error) {
-    C10_THROW_ERROR(ValueError,
-                    c10::str("cannot load ", path, " as a losskit model: ", error.msg()));
+    LOSSKIT_THROW_VALUE("cannot load {} as a losskit model: {}", path, error.msg());
   }
 }
 

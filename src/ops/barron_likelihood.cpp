@@ -3,6 +3,7 @@
 #include <ATen/ops/zeros_like.h>
 #include <torch/library.h>
 
+#include "formula/message.h"
 #include "losskit/losses.h"
 #include "ops/call.h"
 #include "ops/output_layer.h"
@@ -32,8 +33,8 @@ at::Tensor likelihood_op(const at::Tensor& input, const at::Tensor& target,
 }  // namespace
 
 std::tuple<at::Tensor, at::Tensor> barron_parameters(const at::Tensor& latent) {
-  TORCH_CHECK_VALUE(latent.dim() == 1 && latent.sym_size(0) == 2,
-                    "latent must have shape [2], but has ", latent.sym_sizes());
+  LOSSKIT_CHECK_VALUE(latent.dim() == 1 && latent.sym_size(0) == 2,
+                      "latent must have shape [2], but has {}", latent.sym_sizes());
   // α keeps clear of 2, where its derivative is infinite, and the scale keeps within its domain.
   const at::Tensor wide = latent.to(c10::promoteTypes(latent.scalar_type(), at::kFloat));
   return {0.001 + 1.998 * wide[0].sigmoid(), wide[1].clamp(-40, 40).exp()};
@@ -41,8 +42,8 @@ std::tuple<at::Tensor, at::Tensor> barron_parameters(const at::Tensor& latent) {
 
 at::Tensor barron_likelihood(const at::Tensor& input, const at::Tensor& target,
                              const at::Tensor& latent, const LossOptions& options) {
-  TORCH_CHECK_VALUE(!options.dim && !options.auto_scale,
-                    "barron_likelihood takes neither dim nor auto_scale");
+  LOSSKIT_CHECK_VALUE(!options.dim && !options.auto_scale,
+                      "barron_likelihood takes neither dim nor auto_scale");
   const auto [alpha, scale] = barron_parameters(latent);
   const at::Tensor loss = barron_loss(input, target, alpha, scale, options);
   const at::Tensor constant = (scale.log() + log_partition(alpha)).to(loss.options());

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "formula/message.h"
 #include "kernels/cpu/convert.h"
 
 namespace losskit::ops {
@@ -11,48 +12,52 @@ namespace {
 
 std::int64_t checked_dim(const Call& call, std::optional<std::int64_t> dim) {
   const std::int64_t rank = call.input.dim();
-  TORCH_CHECK_VALUE(
-      dim || rank == 2, call.loss->op_name(), ": dim, the axis of a sample's outputs, ",
-      "may be left out only for a 2-D input, but input has shape ", call.input.sym_sizes(),
-      rank == 1 ? "; for one output per sample, use input.unsqueeze(1)" : "");
+  LOSSKIT_CHECK_VALUE(dim || rank == 2,
+                      "{}: dim, the axis of a sample's outputs, may be left out only for a 2-D "
+                      "input, but input has shape {}{}",
+                      call.loss->op_name(), call.input.sym_sizes(),
+                      rank == 1 ? "; for one output per sample, use input.unsqueeze(1)" : "");
   const std::int64_t given = dim.value_or(1);
-  TORCH_CHECK_VALUE(-rank <= given && given < rank, call.loss->op_name(), ": dim must be from ",
-                    -rank, " to ", rank - 1, " for an input of shape ", call.input.sym_sizes(),
-                    ", but got dim=", given);
+  LOSSKIT_CHECK_VALUE(-rank <= given && given < rank,
+                      "{}: dim must be from {} to {} for an input of shape {}, but got dim={}",
+                      call.loss->op_name(), -rank, rank - 1, call.input.sym_sizes(), given);
   const std::int64_t axis = given < 0 ? given + rank : given;
   const c10::SymInt outputs = call.input.sym_size(axis);
-  TORCH_CHECK_VALUE(outputs >= call.loss->fewest_outputs, call.loss->op_name(), ": a sample needs ",
-                    call.loss->fewest_outputs, " or more outputs, but input has shape ",
-                    call.input.sym_sizes(), " and dim=", given);
-  TORCH_CHECK_VALUE(!call.loss->most_outputs || outputs <= *call.loss->most_outputs,
-                    call.loss->op_name(), ": a sample may have at most ", *call.loss->most_outputs,
-                    " outputs, but has ", outputs);
+  LOSSKIT_CHECK_VALUE(outputs >= call.loss->fewest_outputs,
+                      "{}: a sample needs {} or more outputs, but input has shape {} and dim={}",
+                      call.loss->op_name(), call.loss->fewest_outputs, call.input.sym_sizes(),
+                      given);
+  LOSSKIT_CHECK_VALUE(!call.loss->most_outputs || outputs <= *call.loss->most_outputs,
+                      "{}: a sample may have at most {} outputs, but has {}", call.loss->op_name(),
+                      *call.loss->most_outputs, outputs);
   return axis;
 }
 
 at::ScalarType result_type(const Call& call) {
   const at::ScalarType type =
       c10::promoteTypes(call.input.scalar_type(), call.target.scalar_type());
-  TORCH_CHECK_TYPE(c10::isFloatingType(type), call.loss->op_name(),
-                   ": input or target must be floating point, but they are ",
-                   call.input.scalar_type(), " and ", call.target.scalar_type());
+  LOSSKIT_CHECK_TYPE(c10::isFloatingType(type),
+                     "{}: input or target must be floating point, but they are {} and {}",
+                     call.loss->op_name(), call.input.scalar_type(), call.target.scalar_type());
   return widened_by_autocast(type, call.input.device().type());
 }
 
 }  // namespace
 
 void check_tensor(const Call& call, const at::Tensor& tensor, std::string_view name) {
-  TORCH_CHECK_VALUE(tensor.defined(), call.loss->op_name(), ": ", name, " is undefined");
-  TORCH_CHECK_TYPE(tensor.layout() == at::kStrided && !tensor.is_nested(), call.loss->op_name(),
-                   ": ", name, " must be a dense tensor, not a sparse or nested one");
-  TORCH_CHECK_TYPE(cpu::is_convertible(tensor.scalar_type()), call.loss->op_name(), ": ", name,
-                   " has type ", tensor.scalar_type(),
-                   "; it must be float16, bfloat16, float32, float64, an integer type or bool");
+  LOSSKIT_CHECK_VALUE(tensor.defined(), "{}: {} is undefined", call.loss->op_name(), name);
+  LOSSKIT_CHECK_TYPE(tensor.layout() == at::kStrided && !tensor.is_nested(),
+                     "{}: {} must be a dense tensor, not a sparse or nested one",
+                     call.loss->op_name(), name);
+  LOSSKIT_CHECK_TYPE(
+      cpu::is_convertible(tensor.scalar_type()),
+      "{}: {} has type {}; it must be float16, bfloat16, float32, float64, an integer type or bool",
+      call.loss->op_name(), name, tensor.scalar_type());
   // As everywhere in torch, a 0-d CPU tensor goes with any device.
-  TORCH_CHECK_VALUE(
+  LOSSKIT_CHECK_VALUE(
       tensor.device() == call.input.device() || (tensor.dim() == 0 && tensor.is_cpu()),
-      call.loss->op_name(), ": ", name, " is on ", tensor.device(), " but input is on ",
-      call.input.device(), "; they must be on the same device");
+      "{}: {} is on {} but input is on {}; they must be on the same device", call.loss->op_name(),
+      name, tensor.device(), call.input.device());
 }
 
 void check_weight_shape(const at::Tensor& weight, c10::SymIntArrayRef terms,
@@ -61,10 +66,11 @@ void check_weight_shape(const at::Tensor& weight, c10::SymIntArrayRef terms,
   const auto broadcasts = [](const c10::SymInt& size, const c10::SymInt& wanted) {
     return size == wanted || size == 1;
   };
-  TORCH_CHECK_VALUE(sizes.empty() || std::equal(sizes.begin(), sizes.end(), terms.begin(),
-                                                terms.end(), broadcasts),
-                    caller, ": weight has shape ", sizes, " but the terms have shape ", terms,
-                    "; it must be 0-d, or have the terms' rank and broadcast to them");
+  LOSSKIT_CHECK_VALUE(sizes.empty() || std::equal(sizes.begin(), sizes.end(), terms.begin(),
+                                                  terms.end(), broadcasts),
+                      "{}: weight has shape {} but the terms have shape {}; it must be 0-d, or "
+                      "have the terms' rank and broadcast to them",
+                      caller, sizes, terms);
 }
 
 Call::Settings Call::settings() const {
@@ -112,9 +118,9 @@ c10::SymDimVector Call::term_sizes() const {
 void complete_call(Call& call, std::optional<std::int64_t> dim) {
   check_tensor(call, call.input, "input");
   check_tensor(call, call.target, "target");
-  TORCH_CHECK_VALUE(call.input.sym_sizes() == call.target.sym_sizes(), call.loss->op_name(),
-                    ": input has shape ", call.input.sym_sizes(), " but target has shape ",
-                    call.target.sym_sizes(), "; they must be equal");
+  LOSSKIT_CHECK_VALUE(call.input.sym_sizes() == call.target.sym_sizes(),
+                      "{}: input has shape {} but target has shape {}; they must be equal",
+                      call.loss->op_name(), call.input.sym_sizes(), call.target.sym_sizes());
   if (formula::has_term_per_sample(call.loss->family)) {
     call.dim = checked_dim(call, dim);
   }
@@ -126,8 +132,9 @@ void complete_call(Call& call, std::optional<std::int64_t> dim) {
     const at::Tensor& parameter = call.tensor_parameters[i];
     const std::string_view name = call.loss->parameters[i].name;
     check_tensor(call, parameter, name);
-    TORCH_CHECK_VALUE(parameter.dim() == 0, call.loss->op_name(), ": ", name,
-                      " must be a number or a 0-d tensor, but has shape ", parameter.sym_sizes());
+    LOSSKIT_CHECK_VALUE(parameter.dim() == 0,
+                        "{}: {} must be a number or a 0-d tensor, but has shape {}",
+                        call.loss->op_name(), name, parameter.sym_sizes());
   }
   call.result_type = result_type(call);
 }

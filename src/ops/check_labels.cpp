@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <span>
 
+#include "formula/message.h"
 #include "ops/on_gpu.h"
 #include "ops/output_layer.h"
 #include "ops/plain_tensor.h"
@@ -20,7 +21,7 @@ bool check_labels(const at::Tensor& labels, std::int64_t outputs, std::string_vi
   if (!is_plain_cpu(labels) || is_transformed(labels)) {
     const at::Tensor counted = ignored ? wide.masked_fill(wide == *ignored, 0) : wide;
     refuse_if((counted.clamp(0, classes - 1) != counted).any(),
-              c10::str(caller, ": a label is out of range"));
+              formatted("{}: a label is out of range", caller));
     return ignored.has_value();
   }
   const c10::MaybeOwned<at::Tensor> dense = wide.expect_contiguous();
@@ -35,9 +36,10 @@ bool check_labels(const at::Tensor& labels, std::int64_t outputs, std::string_vi
   }
   const auto wrong = std::ranges::find_if(
       all, [&](std::int64_t label) { return (label < 0 || label >= classes) && label != ignored; });
-  TORCH_CHECK_VALUE(wrong == all.end(), caller, ": the label in row ",
-                    (wrong - all.begin()) / (std::ssize(all) / labels.size(0)), " is ", *wrong,
-                    ", but with ", outputs, " output(s) labels must be from 0 to ", classes - 1);
+  LOSSKIT_CHECK_VALUE(
+      wrong == all.end(),
+      "{}: the label in row {} is {}, but with {} output(s) labels must be from 0 to {}", caller,
+      (wrong - all.begin()) / (std::ssize(all) / labels.size(0)), *wrong, outputs, classes - 1);
   return true;
 }
 
@@ -70,12 +72,13 @@ CountedProbabilities counted_probabilities(const at::Tensor& labels, std::int64_
   // A NaN passes, and shows in the loss.
   const at::Tensor lowest = probabilities.detach().min();
   const at::Tensor highest = probabilities.detach().max();
-  std::string message = c10::str(
-      "classification_loss: labels with the logits' shape must be from 0 to 1, or ignore_index (",
-      ignored, ")");
+  std::string message = formatted(
+      "classification_loss: labels with the logits' shape must be from 0 to 1, or ignore_index "
+      "({})",
+      ignored);
   if (on_host) {
-    message += c10::str(", but one is ",
-                        (lowest.item<double>() < -slack ? lowest : highest).item<double>());
+    message += formatted(", but one is {}",
+                         (lowest.item<double>() < -slack ? lowest : highest).item<double>());
   }
   refuse_if((lowest < -slack).logical_or(highest > 1 + slack), message);
   return {probabilities, counted};

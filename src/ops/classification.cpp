@@ -4,6 +4,7 @@
 #include <ATen/ops/where.h>
 #include <torch/library.h>
 
+#include "formula/message.h"
 #include "ops/autograd.h"
 #include "ops/call.h"
 #include "ops/check_labels.h"
@@ -19,12 +20,12 @@ namespace {
 constexpr std::int64_t kMostClasses = 1 << 24;  // a float counts no further
 
 void check_operands(const at::Tensor& logits, const at::Tensor& labels) {
-  TORCH_CHECK_VALUE(logits.defined() && labels.defined(),
-                    "classification_loss: logits or labels is undefined");
-  TORCH_CHECK_TYPE(
+  LOSSKIT_CHECK_VALUE(logits.defined() && labels.defined(),
+                      "classification_loss: logits or labels is undefined");
+  LOSSKIT_CHECK_TYPE(
       logits.is_floating_point() && !labels.is_complex(),
-      "classification_loss: logits must be floating point and labels real, but they are ",
-      logits.scalar_type(), " and ", labels.scalar_type());
+      "classification_loss: logits must be floating point and labels real, but they are {} and {}",
+      logits.scalar_type(), labels.scalar_type());
   c10::SymDimVector per_sample(logits.sym_sizes().begin(), logits.sym_sizes().end());
   if (logits.dim() >= 2) {
     per_sample.erase(per_sample.begin() + 1);
@@ -33,10 +34,10 @@ void check_operands(const at::Tensor& logits, const at::Tensor& labels) {
       labels.dim() == logits.dim()
           ? labels.sym_sizes() == logits.sym_sizes()
           : !labels.is_floating_point() && labels.sym_sizes() == c10::SymIntArrayRef(per_sample);
-  TORCH_CHECK_VALUE(logits.dim() >= 2 && fits,
-                    "classification_loss: logits must be [N, C, ...], and labels integers [N, ...] "
-                    "or probabilities [N, C, ...], but they are ",
-                    logits.sym_sizes(), " and ", labels.scalar_type(), " ", labels.sym_sizes());
+  LOSSKIT_CHECK_VALUE(logits.dim() >= 2 && fits,
+                      "classification_loss: logits must be [N, C, ...], and labels integers [N, "
+                      "...] or probabilities [N, C, ...], but they are {} and {} {}",
+                      logits.sym_sizes(), labels.scalar_type(), labels.sym_sizes());
 }
 
 /// Either may be undefined, and is then 1.
@@ -186,18 +187,19 @@ class Classification {
   }
 
   void check_options(const at::Tensor& logits) const {
-    TORCH_CHECK_VALUE(options_.output != Output::linear,
-                      "classification_loss: output must be softmax, sigmoid or tanh, not linear");
-    TORCH_CHECK_VALUE(outputs_ >= 1 && outputs_ <= kMostClasses,
-                      "classification_loss: C must be from 1 to ", kMostClasses,
-                      ", but logits has shape ", logits.sym_sizes());
-    TORCH_CHECK_VALUE(options_.label_smoothing >= 0 && options_.label_smoothing <= 1,
-                      "classification_loss: label_smoothing must be from 0 to 1, but is ",
-                      options_.label_smoothing);
+    LOSSKIT_CHECK_VALUE(options_.output != Output::linear,
+                        "classification_loss: output must be softmax, sigmoid or tanh, not linear");
+    LOSSKIT_CHECK_VALUE(outputs_ >= 1 && outputs_ <= kMostClasses,
+                        "classification_loss: C must be from 1 to {}, but logits has shape {}",
+                        kMostClasses, logits.sym_sizes());
+    LOSSKIT_CHECK_VALUE(options_.label_smoothing >= 0 && options_.label_smoothing <= 1,
+                        "classification_loss: label_smoothing must be from 0 to 1, but is {}",
+                        options_.label_smoothing);
     const at::Tensor& weight = options_.weight;
-    TORCH_CHECK_VALUE(!weight.defined() || (weight.dim() == 1 && weight.sym_size(0) == classes_),
-                      "classification_loss: weight must have one entry for each of the ", classes_,
-                      " classes, but has shape ", weight.sym_sizes());
+    LOSSKIT_CHECK_VALUE(!weight.defined() || (weight.dim() == 1 && weight.sym_size(0) == classes_),
+                        "classification_loss: weight must have one entry for each of the {} "
+                        "classes, but has shape {}",
+                        classes_, weight.sym_sizes());
   }
 
   [[nodiscard]] LabelCoding smoothed(double smoothing) const {

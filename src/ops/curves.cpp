@@ -3,6 +3,7 @@
 #include <c10/core/GradMode.h>
 #include <torch/library.h>
 
+#include "formula/message.h"
 #include "losskit/losses.h"
 #include "ops/fused.h"
 #include "ops/registration.h"
@@ -14,13 +15,13 @@ namespace {
 
 at::Tensor curve(const char* name, ops::Curve which, const at::Tensor& r, std::string_view text) {
   const formula::Spec spec = formula::parse_spec(text);
-  TORCH_CHECK_VALUE(formula::is_function_of_residual(spec.loss->family), name, ": the loss '", text,
-                    "' is not a function of the residual alone");
+  LOSSKIT_CHECK_VALUE(formula::is_function_of_residual(spec.loss->family),
+                      "{}: the loss '{}' is not a function of the residual alone", name, text);
   const at::ScalarType type = r.scalar_type();
-  TORCH_CHECK_TYPE(
-      type == at::kFloat || type == at::kDouble || type == at::kHalf || type == at::kBFloat16, name,
-      ": r must be float16, bfloat16, float32 or float64, but is ", type);
-  TORCH_CHECK_TYPE(r.layout() == at::kStrided, name, ": r must be a dense tensor");
+  LOSSKIT_CHECK_TYPE(
+      type == at::kFloat || type == at::kDouble || type == at::kHalf || type == at::kBFloat16,
+      "{}: r must be float16, bfloat16, float32 or float64, but is {}", name, type);
+  LOSSKIT_CHECK_TYPE(r.layout() == at::kStrided, "{}: r must be a dense tensor", name);
   const bool fused = r.is_cpu() && !r._is_zerotensor() && !at::isTensorSubclassLike(r) &&
                      !ops::is_transformed(r) && !(r.requires_grad() && at::GradMode::is_enabled());
   return fused ? ops::curve_fused(r.resolve_neg(), spec, which)

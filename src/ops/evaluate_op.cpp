@@ -8,6 +8,7 @@
 
 #include <algorithm>
 
+#include "formula/message.h"
 #include "ops/describe_call.h"
 #include "ops/fused.h"
 #include "ops/on_gpu.h"
@@ -29,7 +30,7 @@ std::vector<at::Tensor> kernel(std::string_view loss, std::int64_t form, const a
                                const OptionalTensor& upstream, at::TensorList tensor_parameters,
                                at::ArrayRef<double> numbers, Wanted wanted) {
   Call::Settings settings;
-  TORCH_CHECK(
+  LOSSKIT_CHECK(
       numbers.size() == settings.size(),
       "this graph was compiled with another version of losskit; delete torch.compile's cache");
   Call call{.loss = formula::find_loss(loss).find(static_cast<formula::Form>(form)),

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 
+#include "formula/message.h"
 #include "kernels/cpu/convert.h"
 #include "kernels/cpu/run.h"
 #include "ops/describe_call.h"
@@ -28,7 +29,8 @@ void apply_upstream(Problem& problem, const at::Tensor& upstream) {
 
 Totals run_loss(const Problem& problem) {
   const Totals totals = cpu::run(cpu::Kernel::loss, problem);
-  TORCH_CHECK_VALUE(!totals.rejected, problem.loss->op_name(), ": ", problem.loss->requirement);
+  LOSSKIT_CHECK_VALUE(!totals.rejected, "{}: {}", problem.loss->op_name(),
+                      problem.loss->requirement);
   return totals;
 }
 

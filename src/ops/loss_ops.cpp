@@ -11,6 +11,7 @@
 #include <string>
 #include <vector>
 
+#include "formula/message.h"
 #include "ops/autograd.h"
 #include "ops/call.h"
 #include "ops/describe_call.h"
@@ -56,21 +57,23 @@ std::string schema(const LossInfo& loss, unsigned tensors) {
   for (std::size_t i = 0; i < loss.parameters.size(); ++i) {
     const Parameter& parameter = loss.parameters[i];
     if (is_flag(parameter)) {
-      flags += c10::str(", bool ", parameter.name, "=False");
+      flags += formatted(", bool {}=False", parameter.name);
       continue;
     }
     // Scalar, not float: Python would turn a tensor into a float, and lose its gradient.
-    positional += c10::str((tensors >> i & 1U) != 0 ? ", Tensor " : ", Scalar ", parameter.name);
+    positional +=
+        formatted("{}{}", (tensors >> i & 1U) != 0 ? ", Tensor " : ", Scalar ", parameter.name);
     // Only trailing arguments may have defaults.
     if (parameter.default_value && tensors >> i == 0) {
-      positional.append("=").append(formula::format_number(*parameter.default_value));
+      positional += formatted("={}", *parameter.default_value);
     }
   }
-  return c10::str(loss.op_name(), tensors == 0 ? "" : ".", overload_name(loss, tensors),
-                  "(Tensor input, Tensor target", positional, ", *, Tensor? weight=None",
-                  takes_reduction(loss) ? ", str reduction=\"mean\"" : "",
-                  takes_dim(loss) ? ", int? dim=None" : "",
-                  takes_auto_scale(loss) ? ", bool auto_scale=False" : "", flags, ") -> Tensor");
+  return formatted(
+      "{}{}{}(Tensor input, Tensor target{}, *, Tensor? weight=None{}{}{}{}) -> Tensor",
+      loss.op_name(), tensors == 0 ? "" : ".", overload_name(loss, tensors), positional,
+      takes_reduction(loss) ? ", str reduction=\"mean\"" : "",
+      takes_dim(loss) ? ", int? dim=None" : "",
+      takes_auto_scale(loss) ? ", bool auto_scale=False" : "", flags);
 }
 
 void read_parameters(Call& call, const c10::IValue*& argument) {
@@ -193,13 +196,13 @@ void define_op(const LossInfo& loss, unsigned tensors, torch::Library& library) 
 at::Tensor call_op(const LossInfo& loss, const at::Tensor& input, const at::Tensor& target,
                    c10::ArrayRef<Real> parameters, const LossOptions& options) {
   const bool shifts = std::any_of(loss.parameters.begin(), loss.parameters.end(), is_flag);
-  TORCH_CHECK_VALUE(shifts || !options.shifted, loss.op_name(), " has no option shifted");
-  TORCH_CHECK_VALUE(takes_dim(loss) || !options.dim, loss.op_name(),
-                    " has one term per element, and so no option dim");
-  TORCH_CHECK_VALUE(takes_auto_scale(loss) || !options.auto_scale, loss.op_name(),
-                    " has no scale, and so no option auto_scale");
-  TORCH_CHECK_VALUE(takes_reduction(loss) || options.reduction == Reduction::mean, loss.op_name(),
-                    " is one value for the batch, and so takes no reduction");
+  LOSSKIT_CHECK_VALUE(shifts || !options.shifted, "{} has no option shifted", loss.op_name());
+  LOSSKIT_CHECK_VALUE(takes_dim(loss) || !options.dim,
+                      "{} has one term per element, and so no option dim", loss.op_name());
+  LOSSKIT_CHECK_VALUE(takes_auto_scale(loss) || !options.auto_scale,
+                      "{} has no scale, and so no option auto_scale", loss.op_name());
+  LOSSKIT_CHECK_VALUE(takes_reduction(loss) || options.reduction == Reduction::mean,
+                      "{} is one value for the batch, and so takes no reduction", loss.op_name());
 
   c10::Stack stack;
   stack.reserve(2 + formula::kMostParameters + 4);
@@ -208,12 +211,12 @@ at::Tensor call_op(const LossInfo& loss, const at::Tensor& input, const at::Tens
   for (std::size_t i = 0; i < loss.parameters.size() && !is_flag(loss.parameters[i]); ++i) {
     const Parameter& parameter = loss.parameters[i];
     if (i >= parameters.size()) {
-      TORCH_CHECK_VALUE(parameter.default_value, loss.op_name(), ": ", parameter.name,
-                        " is required");
+      LOSSKIT_CHECK_VALUE(parameter.default_value, "{}: {} is required", loss.op_name(),
+                          parameter.name);
       stack.emplace_back(*parameter.default_value);
     } else if (const auto* tensor = std::get_if<at::Tensor>(&parameters[i])) {
-      TORCH_CHECK_TYPE(parameter.is_real(), loss.op_name(), ": ", parameter.name,
-                       " must be a number");
+      LOSSKIT_CHECK_TYPE(parameter.is_real(), "{}: {} must be a number", loss.op_name(),
+                         parameter.name);
       stack.emplace_back(*tensor);
       tensors |= 1U << i;
     } else {
@@ -241,9 +244,9 @@ at::Tensor call_op(const LossInfo& loss, const at::Tensor& input, const at::Tens
 
 at::Tensor call_spec(const formula::Spec& spec, const at::Tensor& input, const at::Tensor& target,
                      LossOptions options) {
-  TORCH_CHECK_VALUE(spec.loss->origin().form == formula::Form::listed, "the loss '",
-                    spec.loss->name,
-                    "' depends on the output layer; use classification_loss or fit");
+  LOSSKIT_CHECK_VALUE(spec.loss->origin().form == formula::Form::listed,
+                      "the loss '{}' depends on the output layer; use classification_loss or fit",
+                      spec.loss->name);
   c10::SmallVector<Real, formula::kMostParameters> parameters;
   for (std::size_t i = 0; i < spec.loss->parameters.size(); ++i) {
     if (is_flag(spec.loss->parameters[i])) {
@@ -253,9 +256,10 @@ at::Tensor call_spec(const formula::Spec& spec, const at::Tensor& input, const a
     }
   }
   if (spec.loss->form == formula::Form::norm && !options.dim) {
-    TORCH_CHECK_VALUE(
-        input.dim() == 2, spec.loss->op_name(),
-        ": norm=true needs dim, the axis of a sample's outputs, unless the input is 2-D");
+    LOSSKIT_CHECK_VALUE(
+        input.dim() == 2,
+        "{}: norm=true needs dim, the axis of a sample's outputs, unless the input is 2-D",
+        spec.loss->op_name());
     options.dim = 1;
   }
   return call_op(spec.loss->origin(), input, target, parameters, options);
@@ -276,7 +280,7 @@ void register_losses(std::span<const LossInfo> losses) {
         define_op(loss, tensors, library);
       }
       overloads_of(loss).push_back(c10::Dispatcher::singleton().findSchemaOrThrow(
-          c10::str(op_namespace, "::", loss.op_name()).c_str(),
+          formatted("{}::{}", op_namespace, loss.op_name()).c_str(),
           overload_name(loss, tensors).c_str()));
     }
   }

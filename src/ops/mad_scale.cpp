@@ -9,6 +9,7 @@
 #include <limits>
 #include <span>
 
+#include "formula/message.h"
 #include "kernels/cpu/median.h"
 #include "losskit/losses.h"
 #include "ops/call.h"
@@ -65,7 +66,7 @@ at::Tensor mad_scale_op(const at::Tensor& r, const OptionalTensor& weight, bool 
 }  // namespace
 
 at::Tensor mad_scale(const at::Tensor& r, const at::Tensor& weight, bool center) {
-  TORCH_CHECK_TYPE(r.defined() && r.is_floating_point(), "mad_scale: r must be floating point");
+  LOSSKIT_CHECK_TYPE(r.defined() && r.is_floating_point(), "mad_scale: r must be floating point");
   OptionalTensor counted;
   if (weight.defined()) {
     ops::check_weight_shape(weight, r.sym_sizes(), "mad_scale");

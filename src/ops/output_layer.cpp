@@ -5,6 +5,7 @@
 #include <ATen/ops/scalar_tensor.h>
 #include <ATen/ops/where.h>
 
+#include "formula/message.h"
 #include "formula/names.h"
 #include "losskit/formula/cross_entropy.h"
 #include "ops/autograd.h"
@@ -58,23 +59,28 @@ at::Tensor code_labels(const at::Tensor& labels, std::int64_t outputs, Output ou
 
 formula::Spec parse_spec_for(std::string_view text, Output output, std::int64_t outputs) {
   const formula::Spec spec = formula::parse_spec(text);
-  TORCH_CHECK_VALUE(output != Output::softmax || outputs >= 2,
-                    "a softmax needs an output per class, but there is only one; use a sigmoid or "
-                    "tanh output for two classes");
+  LOSSKIT_CHECK_VALUE(spec.output.value_or(output) == output,
+                      "the loss '{}' names another output than {}, which is the one in use", text,
+                      name_of(output));
+  LOSSKIT_CHECK_VALUE(output != Output::softmax || outputs >= 2,
+                      "a softmax needs an output per class, but there is only one; use a sigmoid "
+                      "or tanh output for two classes");
   const formula::LossInfo& loss = *spec.loss;
   if (!loss.is_cross_entropy) {
-    TORCH_CHECK_VALUE(output == Output::softmax || loss.find(Form::label) == nullptr, "the loss '",
-                      text, "' takes class probabilities, and so needs a softmax output");
-    TORCH_CHECK_VALUE(outputs >= loss.fewest_outputs, "the loss '", text, "' needs ",
-                      loss.fewest_outputs, " or more outputs, but there is ", outputs);
+    LOSSKIT_CHECK_VALUE(output == Output::softmax || loss.find(Form::label) == nullptr,
+                        "the loss '{}' takes class probabilities, and so needs a softmax output",
+                        text);
+    LOSSKIT_CHECK_VALUE(outputs >= loss.fewest_outputs,
+                        "the loss '{}' needs {} or more outputs, but there is {}", text,
+                        loss.fewest_outputs, outputs);
     return spec;
   }
-  TORCH_CHECK_VALUE(output != Output::linear, "the loss '", text,
-                    "' is for classes, but a linear output is for regression");
-  TORCH_CHECK_VALUE(
+  LOSSKIT_CHECK_VALUE(output != Output::linear,
+                      "the loss '{}' is for classes, but a linear output is for regression", text);
+  LOSSKIT_CHECK_VALUE(
       loss.takes_logits || formula::has_term_per_sample(loss.family) == (output == Output::softmax),
-      "the loss '", text, "' does not suit a ", name_of(output),
-      " output; 'ce' picks the one that does");
+      "the loss '{}' does not suit a {} output; 'ce' picks the one that does", text,
+      name_of(output));
   static const formula::LossInfo& of_logits = formula::find_loss(formula::CrossEntropy::name);
   return {&of_logits};
 }
@@ -98,8 +104,9 @@ Call call_from_logits(const at::Tensor& logits, const formula::Spec& spec, Outpu
             .labels = spec.loss->takes_logits
                           ? LabelCoding{}
                           : LabelCoding{output, 1, output == Output::tanh ? -1.0 : 0.0}};
-  TORCH_CHECK_VALUE(call.loss->family != formula::Family::log_mean || reduction == Reduction::mean,
-                    call.loss->op_name(), " is one value for the batch, and so takes no reduction");
+  LOSSKIT_CHECK_VALUE(
+      call.loss->family != formula::Family::log_mean || reduction == Reduction::mean,
+      "{} is one value for the batch, and so takes no reduction", call.loss->op_name());
   call.dim = formula::has_term_per_sample(call.loss->family) ? 1 : -1;
   return call;
 }

@@ -6,6 +6,7 @@
 #include <c10/core/impl/TorchDispatchModeTLS.h>
 #include <torch/library.h>
 
+#include "formula/message.h"
 #include "ops/plain_tensor.h"
 #include "ops/registration.h"
 
@@ -74,7 +75,7 @@ void refuse_if(const at::Tensor& condition, const std::string& message) {
           ? ask_python<at::Tensor>("losskit::_local_part", {condition}).value_or(condition)
           : condition;
   if (is_plain_cpu(local)) {
-    TORCH_CHECK_VALUE(!local.item<bool>(), message);
+    LOSSKIT_CHECK_VALUE(!local.item<bool>(), "{}", message);
   } else if (!is_transformed(local)) {
     at::_assert_async(local.logical_not(), message);
   }

@@ -1,39 +1,142 @@
-#include "losskit/fit.h"
+#include "train/fit.h"
 
-#include <ATen/Parallel.h>
-#include <c10/core/InferenceMode.h>
 #include <c10/util/ScopeExit.h>
 
 #include <algorithm>
+#include <cmath>
+#include <utility>
 
-#include "train/data.h"
-#include "train/epochs.h"
-#include "train/fused/network.h"
-#include "train/learner.h"
-#include "train/loop.h"
-#include "train/modes.h"
-#include "train/progress.h"
-#include "train/row_weights.h"
-#include "train/snapshot.h"
-#include "train/stages.h"
-#include "train/task.h"
+#include "engine/own_generators.h"
+#include "formula/message.h"
+#include "losskit/formula/l1.h"
+#include "model/state.h"
+#include "train/descent.h"
 
 namespace losskit {
+namespace train {
 namespace {
 
-using train::Task;
+/// The set of all rows as they were given, after those of `sets_of`.
+constexpr std::size_t kAllRows = 3;
 
-/// Runs `train`. Afterwards the module has its modes back and no gradients, and if `train` threw,
-/// its old values too.
-template <class Train>
-FitResult guarded(torch::nn::Module& module, Train train) {
-  TORCH_CHECK(!c10::InferenceMode::is_enabled(), "fit cannot train in inference mode");
-  const train::Modes modes(module);
+engine::Task task_of(const Setup& setup, engine::Coding coding) {
+  std::vector<data::Dataset> sets = sets_of(setup.training, setup.validation);
+  sets.push_back(setup.all);
+  return {std::move(coding), std::move(sets)};
+}
+
+/// Keeps the weights of the best epoch. A classifier is judged by its error first, because with
+/// τ > 0 the loss follows the one worst row. A regressor is judged by its loss, which is as robust
+/// as the user chose.
+class EarlyStopping {
+ public:
+  EarlyStopping(engine::Engine& engine, const Schedule& schedule)
+      : engine_(engine), yardstick_(engine.loss.descended) {
+    if (schedule.moves_scale()) {  // then its values at different epochs cannot be compared
+      yardstick_ = {formula::find_loss(formula::L1::name).find(yardstick_.loss->form)};
+    }
+    Epoch untrained;
+    validate(untrained);
+  }
+
+  /// Fills in the epoch's validation figures.
+  void validate(Epoch& epoch) {
+    const double loss = engine_.mean_loss(kHeldOut, yardstick_);
+    epoch.validation_loss = engine_.loss.reported(loss);
+    epoch.validation_error = engine_.error(kHeldOut);
+    const std::pair rank(engine_.loss.regresses() ? 0 : epoch.validation_error,
+                         std::isnan(loss) ? HUGE_VAL : loss);
+    if (rank < best_) {
+      best_ = rank;
+      best_epoch = last_progress = epoch.number;
+      engine_.remember();
+    }
+    if (loss < lowest_loss_) {
+      lowest_loss_ = loss;
+      last_progress = epoch.number;
+    }
+  }
+
+  std::int64_t best_epoch = 0;
+  std::int64_t last_progress = 0;
+
+ private:
+  engine::Engine& engine_;
+  formula::Spec yardstick_;
+  std::pair<double, double> best_{HUGE_VAL, HUGE_VAL};
+  double lowest_loss_ = HUGE_VAL;
+};
+
+/// Descends, while it keeps the history, stops early, and calls the user back.
+FitResult train(engine::Engine& engine, torch::nn::Module& module, const Schedule& plan,
+                const Setup& setup, double done_before) {
+  using Clock = std::chrono::steady_clock;
+  const FitOptions& options = setup.options;
+  const Schedule schedule = plan.for_rows(setup.training.effective_size());
+  const std::vector<double> initial = engine.parameter_vector();
+  Trainee trainee(engine, setup.method, kProbe, initial);
+  std::optional<EarlyStopping> stopping;
+  if (setup.validation.size() > 0) {
+    stopping.emplace(engine, schedule);
+  }
+  Descent descent;
+  descent.start(trainee, schedule);
+  LOSSKIT_CHECK_VALUE(trainee.can_descend(),
+                      "fit: the loss or its gradient is not finite at the initial weights");
+
+  FitResult result;
+  const std::int64_t first_settled = schedule.settles_after(descent.widening()) + 1;
+  Clock::time_point next_report = Clock::now() + kReportInterval;
+  descent.descend(trainee, schedule, schedule.epochs(), [&](std::int64_t number, bool /*changed*/) {
+    Epoch& epoch = result.history.emplace_back(number, engine.loss.reported(trainee.value()));
+    if (stopping) {
+      stopping->validate(epoch);
+      if (options.patience > 0 &&
+          number - std::max(stopping->last_progress, first_settled) >= options.patience) {
+        result.stop_reason = StopReason::patience;
+      }
+    }
+    if (options.on_progress && Clock::now() >= next_report) {
+      options.on_progress(std::lerp(
+          done_before, 1.0, static_cast<double>(number) / static_cast<double>(schedule.epochs())));
+      next_report = Clock::now() + kReportInterval;
+    }
+    if (options.on_epoch) {
+      engine.publish(module);
+      result.stop_reason = options.on_epoch(epoch) ? result.stop_reason : StopReason::cancelled;
+    }
+    return result.stop_reason == StopReason::epochs;
+  });
+  if (stopping) {
+    engine.recall();
+  }
+  result.best_epoch = stopping ? stopping->best_epoch : descent.done();
+
+  // Rows are weighed by the loss as it was asked for, at the scale that suits the final residuals.
+  const std::int64_t last = std::max<std::int64_t>(result.best_epoch - 1, 0);
+  const Stage stage = schedule.stage_after(setup.is_tuned ? last : first_settled - 1,
+                                           descent.widening(), [&] { return trainee.deviation(); });
+  formula::Spec final_loss = engine.loss.asked;
+  final_loss.values = schedule.moves_scale() ? stage.values : final_loss.values;
+  result.loss = engine.loss.name();
+  result.weight_decay = stage.weight_decay;
+  result.row_weights = row_weights(engine, kAllRows, final_loss);
+  engine.publish(module);
+  if (options.on_progress) {
+    options.on_progress(1);
+  }
+  return result;
+}
+
+}  // namespace
+
+FitResult guarded(torch::nn::Module& module, const std::function<FitResult()>& train) {
+  const Modes modes(module);
   const auto tidy_up = c10::make_scope_exit([&] {
     modes.restore();
     module.zero_grad();
   });
-  const train::Snapshot original(module.parameters(), module.buffers());
+  const Snapshot original(module.parameters(), module.buffers());
   try {
     return train();
   } catch (...) {
@@ -42,113 +145,36 @@ FitResult guarded(torch::nn::Module& module, Train train) {
   }
 }
 
-FitResult complete(train::Run run, const train::TrainingLoss& loss, const Task& task,
-                   const train::ModuleFunctions& functions, at::Device device) {
-  run.result.loss = formula::format_spec(loss.asked);
-  run.result.weight_decay = task.weight_decay;
-  run.result.row_weights = train::row_weights(functions, task, run.final_loss, device);
-  return std::move(run.result);
-}
-
-bool use_fused_engine(const MlpImpl& model, const FitOptions& options, std::int64_t rows_per_step) {
-  const bool required =
-      options.engine == Engine::fused || options.optimizer == Optimizer::levenberg_marquardt;
-  // A user's optimiser gets the model's own parameters, which it may put in groups.
-  const bool possible = options.engine != Engine::autograd && !options.make_optimizer &&
-                        model.parameters().size() == 2 * model.weights.size() &&
-                        std::ranges::all_of(model.parameters(), [](const at::Tensor& parameter) {
-                          return parameter.is_cpu() && parameter.scalar_type() == at::kFloat &&
-                                 parameter.requires_grad();
-                        });
-  TORCH_CHECK_VALUE(
-      possible || !required,
-      "fit: levenberg_marquardt and Engine::fused need a float32 Mlp on the CPU with "
-      "no frozen or added parameter, and neither make_optimizer nor Engine::autograd");
-  // The fused engine shares out rows, and BLAS also weights. So BLAS catches up sooner where there
-  // are too few rows for the threads, and in any case once the weights leave the cache.
-  const bool fills_threads = rows_per_step >= train::PackedRows::kTileRows * at::get_num_threads();
-  const std::int64_t most_parameters = fills_threads ? 500'000 : 50'000;
-  return required ||
-         (possible && train::architecture_of(model).parameter_count() <= most_parameters);
-}
-
-}  // namespace
-
-train::Recipe train::plan_only(const Mlp& model, const at::Tensor& features,
-                               const at::Tensor& targets, const FitOptions& options,
-                               const Planner& planner) {
-  check_options(options);
-  Task task = make_task(*model, features, targets, options);
-  settle_scaling(*model, task, options);
-  return planner(*model, task, options);
-}
-
-FitResult train::fit_planned(const Mlp& model, const at::Tensor& features,
-                             const at::Tensor& targets, const FitOptions& options,
-                             const Planner& planner) {
-  const Optimizer optimizer = train::check_options(options);
-  Task task = make_task(*model, features, targets, options);
-  const std::int64_t rows = std::ssize(task.training.rows);
-  const bool fused =
-      use_fused_engine(*model, options,
-                       optimizer == Optimizer::adam
-                           ? std::min(rows, options.batch_size.value_or(train::kDefaultBatchSize))
-                           : rows);
-  if (optimizer == Optimizer::levenberg_marquardt) {
-    train::FusedNetwork::check_least_squares(train::architecture_of(*model), task.loss);
+FitResult follow(const Recipe& recipe, const Setup& setup, double done) {
+  MlpImpl& model = *recipe.model.ptr();
+  set_scaling(model, recipe.coding.features, recipe.coding.targets);
+  const engine::Task task = task_of(setup, recipe.coding);
+  const auto engine =
+      make_engine(engine::chooses_fused(model, setup.options, setup.rows_per_step()), model, task,
+                  recipe.loss, flatten(trainable_parameters(model)));
+  FitResult result = train(*engine, model, recipe.schedule, setup, done);
+  if (model.weights.back().requires_grad() && model.biases.back().requires_grad()) {
+    model.weights.back().detach().mul_(recipe.sharpening);
+    model.biases.back().detach().mul_(recipe.sharpening);
   }
-
-  const bool chooses = options.loss == kAutomaticLoss;
-  TORCH_CHECK_VALUE(
-      !chooses || optimizer != Optimizer::levenberg_marquardt || !model->is_classifier(),
-      "fit: levenberg_marquardt cannot train every loss that auto may choose; use lbfgs");
-
-  MlpImpl& mlp = *model.ptr();
-  return guarded(mlp, [&] {
-    settle_scaling(mlp, task, options);
-    const train::ModuleFunctions functions{
-        [&](const at::Tensor& x) { return mlp.scale_inputs(x); },
-        [&](const at::Tensor& x) { return mlp.apply_layers(x); }};
-    const Trainer run = [&](const Task& each, Optimizer kind, const FitOptions& settings) {
-      const auto learner = fused ? make_fused_learner(mlp, each)
-                                 : make_autograd_learner(mlp, functions, each, options.seed);
-      return run_epochs(*learner, each, kind, settings);
-    };
-    const at::Device device = mlp.weights.front().device();
-    if (!asks_for_search(options)) {
-      return complete(run(task, optimizer, options), task.loss, task, functions, device);
-    }
-
-    const Recipe recipe = planner(mlp, task, for_part(options, 0, kShareOfSearch));
-    const FitOptions refit = for_part(options, kShareOfSearch, 1);
-    // The search's own way of training is repeated, unless the user has asked for another.
-    const bool repeats = options.optimizer == Optimizer::automatic &&
-                         optimizer != Optimizer::adam && task.validation.rows.empty();
-    task.loss = recipe.loss;
-    task.weight_decay = recipe.stages.back().weight_decay;
-    FitResult result = complete(
-        repeats ? run_stages(mlp, recipe.stages, task, refit, run) : run(task, optimizer, refit),
-        recipe.loss, task, functions, device);
-    result.candidates = recipe.candidates;
-    if (repeats && mlp.weights.back().requires_grad() && mlp.biases.back().requires_grad()) {
-      mlp.weights.back().detach().mul_(recipe.sharpening);
-      mlp.biases.back().detach().mul_(recipe.sharpening);
-    }
-    return result;
-  });
+  return result;
 }
+
+}  // namespace train
 
 FitResult fit(torch::nn::Module& module, const std::function<at::Tensor(const at::Tensor&)>& logits,
               const at::Tensor& features, const at::Tensor& targets, const FitOptions& options) {
-  const Optimizer optimizer = train::check_options(options);
-  TORCH_CHECK_VALUE(optimizer != Optimizer::levenberg_marquardt && options.engine != Engine::fused,
-                    "fit: levenberg_marquardt and Engine::fused need a losskit::Mlp");
-  TORCH_CHECK_VALUE(!train::asks_for_search(options),
-                    "fit: the loss auto and tune need a losskit::Mlp");
-  train::check_rows(features, targets, "");
-  TORCH_CHECK_VALUE(!module.parameters().empty(), "fit: the model has no parameters");
-  const at::Tensor like = module.parameters().front();
-  const train::ModuleFunctions functions{
+  LOSSKIT_CHECK_VALUE(
+      options.optimizer != Optimizer::levenberg_marquardt && options.engine != Engine::fused,
+      "fit: levenberg_marquardt and Engine::fused need a losskit::Mlp");
+  LOSSKIT_CHECK_VALUE(options.loss != train::kAutomaticLoss && !options.tune.value_or(false),
+                      "fit: the loss auto and tune need a losskit::Mlp");
+  const bool classifies = data::holds_classes(targets, options.output);
+  const train::Setup setup(features, targets,
+                           {classifies ? data::Targets::class_indices : data::Targets::values},
+                           options, /*tunes=*/false, /*chooses=*/false);
+  const at::Tensor like = trainable_parameters(module).front();
+  const engine::ModuleFunctions functions{
       // Integer features may be an embedding's indices, and stay as they are.
       [&](const at::Tensor& x) { return x.is_floating_point() ? x.to(like.scalar_type()) : x; },
       [&](const at::Tensor& x) {
@@ -156,22 +182,27 @@ FitResult fit(torch::nn::Module& module, const std::function<at::Tensor(const at
         return result.dim() == 1 ? result.unsqueeze(1) : result;
       }};
 
-  return guarded(module, [&] {
-    const train::Modes modes(module);
+  return train::guarded(module, [&] {
+    const Modes modes(module);
     module.eval();
     const at::Tensor some = features.slice(0, 0, 2).to(like.device());
-    const at::Tensor sample = functions.logits(functions.prepare(some));
+    at::Tensor sample;
+    engine::OwnGenerators(0).serve([&] { sample = functions.logits(functions.prepare(some)); });
     modes.restore();
-    TORCH_CHECK_VALUE(sample.dim() == 2 && sample.size(0) == some.size(0),
-                      "fit: the model must give logits [N, outputs], but for ", some.size(0),
-                      " rows it gave ", sample.sizes());
-    const Output for_labels = sample.size(1) == 1 ? Output::sigmoid : Output::softmax;
-    const Output output =
-        options.output.value_or(targets.is_floating_point() ? Output::linear : for_labels);
-    const Task task = train::make_task(features, targets, output, sample.size(1), options);
-    const auto learner = train::make_autograd_learner(module, functions, task, options.seed);
-    return complete(train::run_epochs(*learner, task, optimizer, options), task.loss, task,
-                    functions, like.device());
+    LOSSKIT_CHECK_VALUE(sample.dim() == 2 && sample.size(0) == some.size(0),
+                        "fit: the model must give logits [N, outputs], but for {} rows it gave {}",
+                        some.size(0), sample.sizes());
+    const std::int64_t outputs = sample.size(1);
+    setup.check_outputs(outputs);
+    const std::string_view spec =
+        options.loss.empty() ? train::usual_loss(classifies) : options.loss;
+    const Output for_labels =
+        formula::parse_spec(spec).output.value_or(outputs == 1 ? Output::sigmoid : Output::softmax);
+    const engine::TrainingLoss loss(
+        spec, {options.output.value_or(classifies ? for_labels : Output::linear), outputs});
+    const engine::Task task = train::task_of(setup, {loss.layer, Scaling(0), Scaling(outputs)});
+    const auto engine = make_autograd_engine(module, functions, task, loss, options.seed);
+    return train::train(*engine, module, setup.schedule_for(loss), setup, 0);
   });
 }
 

@@ -1,46 +1,34 @@
-#include "train/row_weights.h"
-
+// How much a loss heeds each row at the end of a fit.
 #include <ATen/TensorOperators.h>
-#include <ATen/ops/cat.h>
+#include <ATen/ops/empty.h>
 #include <ATen/ops/ones.h>
-#include <ATen/ops/tensor.h>
-#include <c10/core/GradMode.h>
 
 #include "losskit/formula/exp.h"
 #include "ops/fused.h"
 #include "ops/output_layer.h"
+#include "train/fit.h"
 
 namespace losskit::train {
 namespace {
 
 /// For each row, the size of the residual that the loss sees: its norm, or its largest entry.
-at::Tensor residual_sizes(const ModuleFunctions& functions, const Task& task,
-                          const formula::LossInfo& loss, at::Device device) {
-  constexpr std::int64_t kRowsAtOnce = 4096;
-  const c10::AutoGradMode no_grad(false);
-  const Examples& all = task.training;
-  std::vector<at::Tensor> sizes;
-  for (std::int64_t first = 0; first < all.features.size(0); first += kRowsAtOnce) {
-    const auto some = [&](const at::Tensor& x) { return x.slice(0, first, first + kRowsAtOnce); };
-    const at::Tensor logits = functions.logits(functions.prepare(some(all.features).to(device)));
-    const at::Tensor r = (code_targets(task, some(all.targets), at::kFloat) -
-                          ops::activate(logits.to(at::kCPU, at::kFloat), task.output))
-                             .abs();
-    const bool takes_norm =
-        formula::has_term_per_sample(loss.family) && loss.label_exponent == nullptr;
-    sizes.push_back(takes_norm ? r.square().sum(1).sqrt() : r.amax(1));
-  }
-  return at::cat(sizes);
+at::Tensor residual_sizes(engine::Engine& engine, std::size_t set, const formula::LossInfo& loss) {
+  const auto [output, outputs] = engine.loss.layer;
+  const at::Tensor logits = at::empty({engine.task.sets[set].size(), outputs}, at::kFloat);
+  engine.predict(set, std::span(logits.data_ptr<float>(), logits.numel()));
+  const at::Tensor r =
+      ops::activate(logits, output).sub_(engine.task.coded_targets(set, at::kFloat)).abs_();
+  const bool takes_norm =
+      formula::has_term_per_sample(loss.family) && loss.label_exponent == nullptr;
+  return takes_norm ? r.square_().sum(1).sqrt() : r.amax(1);
 }
 
 }  // namespace
 
-at::Tensor row_weights(const ModuleFunctions& functions, const Task& task,
-                       const formula::Spec& spec, at::Device device) {
-  const auto ones = [&] { return at::ones(task.training.features.size(0), at::kFloat); };
+at::Tensor row_weights(engine::Engine& engine, std::size_t set, const formula::Spec& spec) {
   if (spec.loss->label_exponent != nullptr) {
     // The largest residual of a softmax is the label's, 1 - p.
-    return (1 - residual_sizes(functions, task, *spec.loss, device))
+    return (1 - residual_sizes(engine, set, *spec.loss))
         .clamp_min(0)
         .pow(spec.loss->label_exponent(spec.values));
   }
@@ -52,9 +40,9 @@ at::Tensor row_weights(const ModuleFunctions& functions, const Task& task,
     return of_residual.loss->shifted_term(r, spec.values).weight;
   };
   if (of_residual.loss->shifted_term == nullptr || weight_at(1e30) >= weight_at(0)) {
-    return ones();
+    return at::ones(engine.task.sets[set].size(), at::kFloat);
   }
-  const at::Tensor sizes = residual_sizes(functions, task, *spec.loss, device);
+  const at::Tensor sizes = residual_sizes(engine, set, *spec.loss);
   const double reference = of_residual.loss->weight_has_pole ? sizes.median().item<double>() : 0;
   return (ops::curve_fused(sizes, of_residual, ops::Curve::weight) / weight_at(reference))
       .clamp_max(1);

@@ -22,7 +22,8 @@ struct Table {
 TEST(TextFeatures, TrainAndStudyAsTheirOneHotColumnsWould) {
   const Table table;
   for (const Engine engine : {Engine::fused, Engine::autograd}) {
-    const FitOptions options{.epochs = 20, .validation_fraction = 0.2, .engine = engine};
+    const FitOptions options{
+        .epochs = 20, .tune = false, .validation_fraction = 0.2, .engine = engine};
     const Mlp coded = fit_mlp(table.raw, table.labels, {.categories = kColours}, options).model;
     const Mlp plain = fit_mlp(table.by_hand, table.labels, {}, options).model;
     EXPECT_TRUE(coded->forward(table.raw).equal(plain->forward(table.by_hand)));

@@ -161,15 +161,61 @@ def test_the_defaults_choose_a_loss_and_mark_outliers():
     assert ((model.report["row_weights"] < 0.1) == wrong).all()
 
 
-def test_a_named_loss_is_tuned_unless_training_is_set_by_hand():
+@pytest.mark.parametrize(
+    "option",
+    [{"epochs": 500}, {"optimizer": "lbfgs"}, {"patience": 50}, {"tune": True}, {"hidden": 32}],
+    ids=str,
+)
+def test_passing_a_default_changes_nothing(option):
     X, y = blobs()
-    assert [each["loss"] for each in losskit.fit(X, y, "gce").report["candidates"]] == ["gce:q=0.7"]
-    report = losskit.fit(X, y, "gce", epochs=7).report
-    assert (report["candidates"], report["weight_decay"], len(report["training_loss"])) == (
-        [],
-        0,
-        7,
-    )
+    assert losskit.fit(X, y, "gce", **option)(X).equal(losskit.fit(X, y, "gce")(X))
+
+
+@pytest.mark.parametrize(
+    "option",
+    [{"epochs": 7}, {"optimizer": "adaptive"}, {"batch_size": 64}, {"validation_fraction": 0.2}],
+    ids=str,
+)
+def test_only_tune_turns_tuning_off(option):
+    X, y = blobs()
+    options = {"epochs": 20} | option
+    report = losskit.fit(X, y, "gce", **options).report
+    assert [each["loss"] for each in report["candidates"]] == ["gce:q=0.7"]
+    assert report["weight_decay"] > 0
+    report = losskit.fit(X, y, "gce", tune=False, **options).report
+    assert (report["candidates"], report["weight_decay"]) == ([], 0)
+    assert len(report["training_loss"]) == options["epochs"]
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_every_reported_loss_can_be_passed_back(classes):
+    X, y = blobs()
+    chosen = losskit.fit(X, y % classes)
+    for candidate in chosen.report["candidates"]:
+        again = losskit.fit(X, y % classes, candidate["loss"], activation=chosen.activation)
+        assert again.report["loss"] == candidate["loss"]
+        # It may have been dropped before its best round, but cannot have done better.
+        assert again.report["candidates"][0]["score"] <= candidate["score"]
+        assert again.output == (
+            "sigmoid" if (classes, candidate["loss"]) == (2, "ce") else "softmax"
+        )
+
+
+def test_a_validation_frame_is_matched_by_name():
+    X, y = blobs()
+    frame = pytest.importorskip("pandas").DataFrame(X.numpy(), columns=["a", "b", "c"])
+
+    def errors(held, **more):
+        model = losskit.fit(frame, y, "ce", epochs=30, validation=(held, y), **more)
+        return model.report["validation_loss"].tolist()
+
+    shuffled = frame[["c", "a", "b"]].assign(note="text")
+    assert errors(shuffled) == errors(frame) == errors(X)
+    assert errors(shuffled, feature_names=["p", "q", "r"]) == errors(frame)
+    with pytest.raises(ValueError, match=r"validation frame lacks the column.*'b'"):
+        errors(frame[["a", "c"]])
+    for names in frame.columns, np.array(["a", "b", "c"]):
+        assert losskit.fit(X, y, "ce", feature_names=names).feature_names == ["a", "b", "c"]
 
 
 def test_opens_a_stored_pickle():

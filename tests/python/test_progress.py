@@ -9,7 +9,7 @@ from support import blobs
 import losskit
 
 ENDLESS = {
-    "fit": lambda **more: losskit.fit(*blobs(), "mse", [64], epochs=10**8, **more),
+    "fit": lambda **more: losskit.fit(*blobs(), "mse", [64], epochs=10**8, tune=False, **more),
     "auto": lambda **more: losskit.fit(*blobs(), epochs=10**8, **more),
     "study": lambda **more: losskit.study(*blobs(), ["mse"], [256], repeats=20_000, **more),
 }

@@ -1,4 +1,6 @@
 // `fit` on modules other than Mlp.
+#include <thread>
+
 #include "support/data.h"
 
 namespace losskit::test {
@@ -47,6 +49,54 @@ TEST(FitAnyModule, SeedsDropoutAndLeavesTorchsGeneratorAlone) {
   };
   EXPECT_TRUE(weights_with(1, 10).equal(weights_with(1, 20)));
   EXPECT_FALSE(weights_with(1, 10).equal(weights_with(2, 10)));
+}
+
+TEST(FitAnyModule, AnotherThreadsRandomNumbersGoOnUndisturbed) {
+  // It draws while the module's forward runs, between epochs, and after the fit.
+  const auto draw = [] {
+    Tensor numbers;
+    std::thread([&] { numbers = torch::rand(4); }).join();
+    return numbers;
+  };
+  for (const std::optional<std::int64_t> batch_size : {std::optional<std::int64_t>(), {100}}) {
+    layers::Sequential network = noisy_network();
+    std::vector<Tensor> drawn;
+    const auto logits = [&](const Tensor& x) {
+      drawn.push_back(draw());
+      return network->forward(x);
+    };
+    const auto on_epoch = [&](const Epoch&) { return drawn.emplace_back(draw()).defined(); };
+    torch::manual_seed(5);
+    fit(*network, logits, standardized_thyroid(), thyroid().labels,
+        {.epochs = 4, .batch_size = batch_size, .on_epoch = on_epoch});
+    drawn.push_back(draw());
+    torch::manual_seed(5);
+    EXPECT_TRUE(torch::cat(drawn).equal(torch::rand(4 * std::ssize(drawn))));
+  }
+}
+
+TEST(FitAnyModule, SeedsEveryKindOfRandomOp) {
+  const std::vector<std::function<Tensor(const Tensor&)>> kinds{
+      [](const Tensor& x) { return x + torch::randn_like(x); },
+      [](const Tensor& x) { return x * torch::rand({x.size(0), 1}); },
+      [](const Tensor& x) { return std::get<0>(torch::native_dropout(x, 0.3, true)); },
+      [](const Tensor& x) { return torch::rrelu(x, 0.1, 0.9, true); },
+      [](const Tensor& x) { return x.index_select(1, torch::randperm(5)); }};
+  for (const auto& noise : kinds) {
+    const auto weights_with = [&](std::uint64_t seed, std::uint64_t global_seed) {
+      torch::manual_seed(0);
+      layers::Linear line(5, 3);
+      torch::manual_seed(global_seed);
+      fit(*line, [&](const Tensor& x) { return line(noise(x)); }, standardized_thyroid(),
+          thyroid().labels, {.epochs = 3, .seed = seed});
+      const Tensor next = torch::rand(3);
+      torch::manual_seed(global_seed);
+      EXPECT_TRUE(next.equal(torch::rand(3)));
+      return weights_of(*line);
+    };
+    EXPECT_TRUE(weights_with(1, 10).equal(weights_with(1, 20)));
+    EXPECT_FALSE(weights_with(1, 10).equal(weights_with(2, 10)));
+  }
 }
 
 TEST(FitAnyModule, TakesAnyTorchOptimizer) {

@@ -12,6 +12,10 @@ namespace losskit::cpu {
 
 inline constexpr std::int64_t kRowMultiple = 16;  // the most lanes of any instruction set
 inline constexpr std::int64_t kSumsAtOnce = 4;
+/// Long enough to repay the sums across lanes that end each weight's gradient.
+inline constexpr std::int64_t kTileRows = 16 * kRowMultiple;
+/// A tile reads every weight, so BLAS is faster once the weights leave the cache.
+inline constexpr std::int64_t kMostCachedParameters = 500'000;
 
 constexpr std::int64_t round_up(std::int64_t size, std::int64_t multiple) {
   return (size + multiple - 1) / multiple * multiple;
@@ -20,6 +24,37 @@ constexpr std::int64_t round_up(std::int64_t size, std::int64_t multiple) {
 struct TileShape {
   std::int64_t samples;
   std::int64_t rows;  // samples, padded to kRowMultiple
+
+  /// Of the tile that starts at sample `first` of `count`.
+  static constexpr TileShape at(std::int64_t first, std::int64_t count) {
+    const std::int64_t samples = count - first < kTileRows ? count - first : kTileRows;
+    return {samples, round_up(samples, kRowMultiple)};
+  }
+};
+
+/// A dense row-major matrix of floats or doubles that lives elsewhere.
+struct MatrixView {
+  const void* data = nullptr;
+  bool is_double = false;
+  std::int64_t columns = 0;
+
+  template <class Visit>
+  void visit(Visit visit) const {
+    is_double ? visit(static_cast<const double*>(data)) : visit(static_cast<const float*>(data));
+  }
+};
+
+/// Rows of a matrix, each column as (x - mean) / scale.
+struct ScaledRows {
+  MatrixView matrix;
+  const std::int64_t* rows;  // which ones; null for all, in order
+  const double* mean;
+  const double* scale;
+};
+
+struct NonFinite {
+  bool nan = false;
+  bool infinity = false;
 };
 
 /// to[o] = bias[o] + Σ weights[o * output_stride + i * input_stride] from[i].
@@ -64,6 +99,9 @@ struct Head {
 };
 
 struct LayerKernels {
+  /// Writes a plane for each column, from the row at place `first` on. NaN becomes 0, which is the
+  /// mean, and so does the padding.
+  NonFinite (*pack)(const ScaledRows&, std::int64_t first, TileShape, float* planes);
   void (*multiply)(const Product&);
   void (*accumulate)(const OuterProduct&);
   /// Replaces pre-activations by activations. `slopes` may be null.

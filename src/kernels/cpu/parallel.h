@@ -7,6 +7,9 @@
 
 namespace losskit::cpu {
 
+inline constexpr const char* kWorkerFailed =
+    "losskit: a worker thread failed, probably for lack of memory";
+
 /// Shares [0, size) among LibTorch's threads, as body(begin, end). Unlike at::parallel_for it needs
 /// no -fopenmp, which could load a second OpenMP runtime.
 template <class Body>
@@ -19,8 +22,7 @@ void parallel_for(std::int64_t size, std::int64_t grain, Body body) {
     (*static_cast<Body*>(context))(begin, end);
   };
   // NOLINTNEXTLINE(readability-suspicious-call-argument)
-  TORCH_CHECK(torch_parallel_for(0, size, grain, call, &body) == AOTI_TORCH_SUCCESS,
-              "losskit: a worker thread failed, probably for lack of memory");
+  TORCH_CHECK(torch_parallel_for(0, size, grain, call, &body) == AOTI_TORCH_SUCCESS, kWorkerFailed);
 }
 
 }  // namespace losskit::cpu

@@ -15,7 +15,7 @@ InstructionSet instruction_set() {
 }
 
 const Kernels& kernels() {
-  static const Kernels chosen = [] {
+  static Kernels chosen = [] {
 #ifdef __x86_64__
     if (instruction_set() != InstructionSet::baseline) {
       return instruction_set() == InstructionSet::avx2 ? avx2::make_kernels()

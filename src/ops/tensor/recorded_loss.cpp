@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "formula/message.h"
 #include "losskit/formula/log_exp.h"
 #include "ops/output_layer.h"
 #include "ops/plain_tensor.h"
@@ -122,12 +123,12 @@ std::vector<Refusal> RecordedLoss::refusals() const {
   if (call_.ignored_label && !gathers) {
     const auto last = static_cast<double>(count_classes(call_.input.size(1)) - 1);
     all.push_back({anywhere(at_most(at_least(target_, 0), last) != target_),
-                   c10::str("classification_loss: a label is not from 0 to ", last)});
+                   formatted("classification_loss: a label is not from 0 to {}", last)});
   }
   if (const auto rejects = call_.loss->tensor_formula->rejects) {
     const TensorRow inputs = row();
     all.push_back({anywhere(rejects(inputs.input(), inputs.target()) & !masked_by_weight_),
-                   c10::str(call_.loss->op_name(), ": ", call_.loss->requirement)});
+                   formatted("{}: {}", call_.loss->op_name(), call_.loss->requirement)});
   }
   return all;
 }

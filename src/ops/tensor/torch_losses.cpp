@@ -13,6 +13,7 @@
 #include <ATen/ops/stack.h>
 #include <ATen/ops/threshold_backward.h>
 
+#include "formula/message.h"
 #include "ops/plain_tensor.h"
 #include "ops/tracing.h"
 
@@ -40,7 +41,7 @@ at::Tensor binary_cross_entropy(const Call& call, const at::Tensor& y, const at:
   const auto [lowest_t, highest_t] = t.aminmax();
   const at::Tensor extremes = at::stack({lowest_y, highest_y, lowest_t, highest_t});
   const at::Tensor zero_or_nan = extremes.dist(extremes.clamp(0, 1), 1);
-  refuse_if(zero_or_nan > 0, c10::str(call.loss->op_name(), ": ", call.loss->requirement));
+  refuse_if(zero_or_nan > 0, formatted("{}: {}", call.loss->op_name(), call.loss->requirement));
   return zero_or_nan +
          at::binary_cross_entropy(y.nan_to_num(), t.nan_to_num(), {}, torch_reduction(call));
 }

@@ -12,11 +12,15 @@ Hidden = int | Sequence[int]
 #: By the name or place of each text feature, what the codes 0, 1, ... in its column stand for.
 Categories = Mapping[Any, Sequence[str]]
 
+_FLOATS = np.dtype(np.float64), np.dtype(np.float32)
+
 
 def as_tensor(data: Data, name: str) -> torch.Tensor:
     """Shares the memory of a float32 or float64 array where torch can."""
     if isinstance(data, torch.Tensor):
         return data
+    if type(data) is np.ndarray and data.dtype in _FLOATS and data.flags.carray:
+        return torch.from_numpy(data)
     try:
         array = np.ma.filled(data.astype(float), np.nan) if np.ma.isMA(data) else np.asarray(data)
         if array.dtype.kind in "cmM":
@@ -39,6 +43,17 @@ def column_names(features: Data) -> list[str]:
     """Those of a DataFrame whose columns have names."""
     names = list(getattr(features, "columns", ()))
     return names if all(isinstance(name, str) for name in names) else []
+
+
+def by_name(features: Data, names: list[str], argument: str) -> Data:
+    """A DataFrame's columns in the order of `names`. With no names on either side, all as it is."""
+    given = column_names(features)
+    if not given or not names or given == names:
+        return features
+    present = set(given)
+    if missing := [name for name in names if name not in present]:
+        raise ValueError(f"{argument} lacks the column(s) {', '.join(map(repr, missing))}")
+    return features[names]  # type: ignore[index,call-overload]
 
 
 def as_categories(

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from losskit._data import Data, as_tensor, column_names
+from losskit._data import Data, as_tensor, by_name
 from losskit._library import ops
 from losskit._plain import plain_module
 
@@ -17,7 +17,8 @@ class Model:
     """A multilayer perceptron that takes raw features ``[N, features]``. `fit` and `load` make one.
 
     It computes on the CPU. Its methods give a tensor for a tensor, on the same device, and an array
-    for anything else. A wrong width is an error, and so is NaN unless the model fills it in. It can
+    for anything else. A DataFrame's columns are matched by name, if the model has learnt names.
+    A wrong width is an error, and so is NaN unless the model fills it in. It can
     be pickled and copied.
 
     Attributes:
@@ -35,6 +36,8 @@ class Model:
         self._network = network
         self.classes = classes
         self.feature_names: list[str] = network.feature_names()
+        unnamed = [f"x{place}" for place in range(len(self.feature_names))]
+        self._learnt_names = [] if self.feature_names == unnamed else self.feature_names
         self.categories: dict[str, list[str]] = {
             name: texts
             for name, texts in zip(self.feature_names, network.categories(), strict=False)
@@ -86,18 +89,12 @@ class Model:
             self.fills_missing,
         )
 
-    def _in_float64(self) -> "Model":
-        return Model(self._network.in_float64(), self.classes, {})
+    def _in_float64(self, X: NDArray[Any]) -> NDArray[np.float64]:
+        """As calling the model, whatever the type of `X`."""
+        return self._network.forward_in_float64(as_tensor(X, "X")).numpy()  # type: ignore[no-any-return]
 
     def _features(self, X: Data) -> torch.Tensor:
-        """A DataFrame's columns are matched by name, if the model has learnt names."""
-        names = column_names(X)
-        unnamed = [f"x{place}" for place in range(len(self.feature_names))]
-        if names and self.feature_names not in (names, unnamed):
-            if missing := [name for name in self.feature_names if name not in names]:
-                raise ValueError(f"X lacks the column(s) {', '.join(map(repr, missing))}")
-            X = X[self.feature_names]  # type: ignore[index,call-overload]
-        return as_tensor(X, "X").cpu()
+        return as_tensor(by_name(X, self._learnt_names, "X"), "X").cpu()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _unpickle, (self._network.to_bytes().numpy().tobytes(), self.classes, self.report)

@@ -45,6 +45,7 @@ class _Estimator(BaseEstimator):
         learning_rate: float | None = None,
         validation_fraction: float = 0,
         weight_decay: float | None = None,
+        tune: bool = True,
         random_state: Any = None,
     ) -> None:
         self.loss = loss
@@ -56,6 +57,7 @@ class _Estimator(BaseEstimator):
         self.learning_rate = learning_rate
         self.validation_fraction = validation_fraction
         self.weight_decay = weight_decay
+        self.tune = tune
         self.random_state = random_state
 
     def save_torchscript(self, path: str | os.PathLike[str]) -> None:
@@ -85,10 +87,20 @@ class _Estimator(BaseEstimator):
         self.loss_: str = self.model_.report["loss"]
 
     def _outputs(self, X: Data) -> NDArray[Any]:
-        check_is_fitted(self)
-        X = validate_data(self, X, dtype=_FLOATS, reset=False)
-        # In float32, the last digits of a row's result would depend on the rows around it.
-        return self.model_._in_float64()(X)  # type: ignore[no-any-return]
+        # validate_data takes longer than predicting a row, and has nothing to do for such an array.
+        is_ready = (
+            type(X) is np.ndarray
+            and X.dtype in _FLOATS
+            and X.shape[1:] == (getattr(self, "n_features_in_", None),)
+            and len(X) > 0
+            and hasattr(self, "model_")
+            and not hasattr(self, "feature_names_in_")
+        )
+        if not is_ready:
+            check_is_fitted(self, "model_")
+            # The model itself refuses NaN and infinity.
+            X = validate_data(self, X, dtype=_FLOATS, ensure_all_finite=False, reset=False)
+        return self.model_._in_float64(np.asarray(X))
 
 
 class MLPClassifier(ClassifierMixin, _Estimator):
@@ -110,6 +122,7 @@ class MLPClassifier(ClassifierMixin, _Estimator):
         learning_rate: float | None = None,
         validation_fraction: float = 0,
         weight_decay: float | None = None,
+        tune: bool = True,
         class_weight: dict[Any, float] | str | None = None,
         random_state: Any = None,
     ) -> None:
@@ -123,6 +136,7 @@ class MLPClassifier(ClassifierMixin, _Estimator):
             learning_rate=learning_rate,
             validation_fraction=validation_fraction,
             weight_decay=weight_decay,
+            tune=tune,
             random_state=random_state,
         )
         self.class_weight = class_weight

@@ -1,6 +1,6 @@
 """Trains one model."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 
 import numpy as np
 import torch
@@ -13,6 +13,7 @@ from losskit._data import (
     as_categories,
     as_tensor,
     as_widths,
+    by_name,
     column_names,
     holds_labels,
     number_labels,
@@ -47,10 +48,11 @@ def fit(
     validation: tuple[Data, Data] | None = None,
     patience: int = 50,
     weight_decay: float | None = None,
+    tune: bool = True,
     narrow_gradually: bool = True,
     auto_scale: bool = True,
     sample_weight: Data | None = None,
-    feature_names: Sequence[str] | None = None,
+    feature_names: Iterable[str] | None = None,
     categories: Categories | None = None,
     fill_missing: bool = False,
     seed: int = 0,
@@ -58,10 +60,8 @@ def fit(
 ) -> Model:
     """Trains a multilayer perceptron on raw features, and returns it.
 
-    With the defaults, cross-validation on these rows chooses the loss, the weight decay and the
-    number of epochs. If you name a loss, it chooses the other two, unless you also give any of the
-    arguments from `optimizer` to `weight_decay`. Other Python threads run meanwhile, and Ctrl-C
-    stops it.
+    Cross-validation on these rows chooses what you leave open: the loss, the activation, the weight
+    decay and the number of epochs. Other Python threads run meanwhile, and Ctrl-C stops it.
 
     Args:
         X: Raw features ``[N, features]``: a tensor, an array or a DataFrame.
@@ -70,20 +70,23 @@ def fit(
         loss: ``"auto"``, or a loss spec such as ``"ce"``, ``"cauchy"`` or ``"exp:tau=-2"``.
         hidden: A width, or the widths of several hidden layers. By default 32, 64 or 128 units.
         activation: ``"tanh"``, ``"sigmoid"``, ``"relu"`` or ``"gelu"``. By default tanh, or
-            ReLU if cross-validation finds that clearly better.
+            ReLU if tuning finds that clearly better.
         output: ``"softmax"``, ``"sigmoid"`` or ``"tanh"`` for classes, ``"linear"`` for
             regression. By default the one that suits `y` and the loss.
         initialization: ``"scaled"``, ``"small"`` or ``"nguyen_widrow"``.
         optimizer: ``"adaptive"``, ``"lbfgs"``, ``"levenberg_marquardt"`` or ``"adam"``. By default
-            Adam if `batch_size` or `learning_rate` is given.
+            Adam if `batch_size` or `learning_rate` is given, and otherwise L-BFGS, or the adaptive
+            descent if `tune` is off.
         epochs: The most to train for; by default 500.
         batch_size: For Adam; by default 200.
         learning_rate: For Adam; by default 0.001.
         validation_fraction: Holds out this share of the rows, and keeps the epoch that does best
             on them.
-        validation: Features and targets to use for that instead.
+        validation: Features and targets to use for that instead. DataFrames are matched by name.
         patience: Stops after this many epochs in which validation has not improved; 0 never stops.
         weight_decay: Adds half this times the sum of the squared weights to the mean loss.
+        tune: If false, trains once for all of `epochs`, with tanh units and no weight decay unless
+            you name others.
         narrow_gradually: Whether a loss that is flat far from zero may start wide.
         auto_scale: For regression, whether a loss's scale follows that of the residuals.
         sample_weight: For each row, 0 or more. Only their ratios matter.
@@ -96,12 +99,14 @@ def fit(
             the fraction done.
 
     Returns:
-        The model. Its ``report`` has ``loss``, ``weight_decay``, ``candidates`` (the chosen loss
-        and the runners-up), ``row_weights`` (near 0 for rows treated as outliers), ``best_epoch``,
+        The model. Its ``report`` has ``loss`` (a spec that trains the same objective again),
+        ``weight_decay``, ``candidates`` (the chosen loss and the runners-up),
+        ``row_weights`` (near 0 for rows treated as outliers), ``best_epoch``,
         ``stop_reason``, and per epoch ``training_loss``, ``validation_loss`` and
         ``validation_error``.
     """
-    features, names = as_tensor(X, "X"), list(feature_names or column_names(X))
+    features, columns = as_tensor(X, "X"), column_names(X)
+    names = [str(name) for name in (() if feature_names is None else feature_names)] or columns
     classes = None
     if holds_labels(y, output):
         classes, targets = number_labels(y, "y")
@@ -109,17 +114,13 @@ def fit(
         targets = as_tensor(y, "y")
     held_features = held_targets = None
     if validation is not None:
-        held_features = as_tensor(validation[0], "the validation features")
+        held = by_name(validation[0], columns or names, "the validation frame")
+        held_features = as_tensor(held, "the validation features")
         held_targets = (
             as_tensor(validation[1], "the validation targets")
             if classes is None
             else _places_among(classes, validation[1])
         )
-    by_hand = epochs, batch_size, learning_rate, validation, weight_decay
-    tune = all(each is None for each in by_hand) and (optimizer, validation_fraction) == (
-        "automatic",
-        0,
-    )
     with showing("fit", progress):
         network, report = ops._fit(
             features,

@@ -17,14 +17,6 @@ SIGNIFICANCE = 0.05
 FIGURES = ("loss", "hidden", "error", "std", "epoch", "p_value", "failed")
 
 
-def _usual_losses(data: TrainingData) -> list[str]:
-    if not data.classifies:
-        return ["mse", "l1", "huber:delta=1.345", "cauchy", "tukey"]
-    classes = len(np.unique(data.targets))
-    outputs = 1 if classes == 2 else classes  # τ grows with them
-    return ["ce", "gce", "mse", f"exp:tau={2 * outputs}", f"exp:tau={-2 * outputs}"]
-
-
 def _judge(data: TrainingData, used: NDArray[np.bool_], predicted: NDArray[Any]) -> dict[str, Any]:
     """The baseline's error on the rows of the study, and the winner's figures on the others."""
     seen, truth = data.targets[used], data.targets[~used]
@@ -69,7 +61,7 @@ def compare(data: TrainingData, options: Namespace) -> dict[str, Any]:
     result = losskit.study(
         features,
         targets,
-        options.losses or _usual_losses(data),
+        options.losses or ops._candidate_losses(data.classifies),
         options.hidden,
         repeats=repeats,
         epochs=options.epochs,
@@ -79,7 +71,7 @@ def compare(data: TrainingData, options: Namespace) -> dict[str, Any]:
     )
     best = result.best
     winner = losskit.fit(
-        features, targets, best["loss"], best["hidden"], epochs=best["epoch"], **shared
+        features, targets, best["loss"], best["hidden"], epochs=best["epoch"], tune=False, **shared
     )
     ranking = [
         {name: row[name] for name in FIGURES}

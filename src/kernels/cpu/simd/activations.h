@@ -6,6 +6,7 @@
 #include "kernels/activations.h"
 #include "kernels/cpu/layer.h"
 #include "kernels/cpu/simd/elementary.h"
+#include "kernels/cpu/simd/pack.h"
 #include "kernels/cpu/simd/products.h"
 #include "kernels/cpu/simd/rows.h"
 
@@ -189,7 +190,7 @@ double sum_over_samples(const Head& head, Term term) {
   });
 }
 
-inline constexpr LayerKernels kLayerKernels{multiply,  accumulate,    activate, activate_output,
-                                            pull_back, cross_entropy, error};
+inline constexpr LayerKernels kLayerKernels{
+    pack, multiply, accumulate, activate, activate_output, pull_back, cross_entropy, error};
 
 }  // namespace losskit::cpu::LOSSKIT_ISA
