@@ -77,11 +77,11 @@ Scaling scale_columns(const at::Tensor& tensor, const Dataset& dataset) {
       const double weight = weight_of(row);
       for (std::int64_t column = 0; column < matrix.columns; ++column) {
         const double distance = data[row * matrix.columns + column] - origin[column];
-        if (!std::isnan(distance)) {
-          sums[column] += weight * distance;
-          squares[column] += weight * distance * distance;
-          counts[column] += weight;
-        }
+        // With no branch, so that the loop is vectorised.
+        const double known = std::isnan(distance) ? 0 : distance;
+        sums[column] += weight * known;
+        squares[column] += weight * known * known;
+        counts[column] += std::isnan(distance) ? 0 : weight;
       }
     }
     for (std::int64_t column = 0; column < matrix.columns; ++column) {

@@ -1,10 +1,10 @@
 #include "optim/full_batch.h"
 
-#include <array>
 #include <cmath>
 #include <limits>
 #include <utility>
 
+#include "kernels/cpu/tile.h"
 #include "optim/adaptive_rate.h"
 
 namespace losskit::optim {
@@ -47,9 +47,7 @@ bool FullBatchOptimizer::can_descend() const {
 }
 
 const Point& FullBatchOptimizer::try_step(std::span<const double> direction, double length) {
-  for (std::size_t i = 0; i < direction.size(); ++i) {
-    trial_.parameters[i] = current_.parameters[i] + length * direction[i];
-  }
+  add_multiple(current_.parameters, length, direction, trial_.parameters);
   trial_.value = objective_.evaluate(trial_.parameters, trial_.gradient);
   if (!std::isfinite(trial_.value + dot(trial_.gradient, trial_.gradient))) {
     trial_.value = std::numeric_limits<double>::infinity();
@@ -71,23 +69,12 @@ std::unique_ptr<FullBatchOptimizer> make_full_batch_optimizer(Optimizer kind, Ob
 }
 
 double dot(std::span<const double> a, std::span<const double> b) {
-  // Independent sums, so that each addition need not wait for the last.
-  constexpr std::size_t kSums = 8;
-  std::array<double, kSums> sums{};
-  std::size_t i = 0;
-  for (; i + kSums <= a.size(); i += kSums) {
-    for (std::size_t j = 0; j < kSums; ++j) {
-      sums[j] += a[i + j] * b[i + j];
-    }
-  }
-  double total = 0;
-  for (; i < a.size(); ++i) {
-    total += a[i] * b[i];
-  }
-  for (const double sum : sums) {
-    total += sum;
-  }
-  return total;
+  return cpu::kernels().vectors.dot(a.data(), b.data(), std::ssize(a));
+}
+
+void add_multiple(std::span<const double> a, double factor, std::span<const double> b,
+                  std::span<double> to) {
+  cpu::kernels().vectors.add_multiple(a.data(), factor, b.data(), to.data(), std::ssize(to));
 }
 
 }  // namespace losskit::optim

@@ -57,6 +57,10 @@ std::unique_ptr<FullBatchOptimizer> make_lbfgs(Objective& objective, std::vector
 std::unique_ptr<FullBatchOptimizer> make_levenberg_marquardt(Objective& objective,
                                                              std::vector<double> start);
 
+/// Over the length of `a`.
 double dot(std::span<const double> a, std::span<const double> b);
+/// to = a + factor b.
+void add_multiple(std::span<const double> a, double factor, std::span<const double> b,
+                  std::span<double> to);
 
 }  // namespace losskit::optim

@@ -13,12 +13,6 @@ constexpr double kFirstStep = 0.5;
 constexpr double kSufficientDecrease = 1e-4;
 constexpr double kSufficientFlattening = 0.9;
 
-void add_multiple(std::vector<double>& to, double factor, const std::vector<double>& from) {
-  for (std::size_t i = 0; i < to.size(); ++i) {
-    to[i] += factor * from[i];
-  }
-}
-
 /// Limited-memory BFGS. Its line search bisects to the weak Wolfe conditions, which also works at
 /// the kinks of L1 and ReLU.
 class Lbfgs final : public FullBatchOptimizer {
@@ -52,7 +46,7 @@ void Lbfgs::choose_direction() {
   for (std::size_t i = 0; i < remembered_; ++i) {
     Change& change = changes_[i];
     change.coefficient = dot(change.parameters, direction_) / change.curvature;
-    add_multiple(direction_, -change.coefficient, change.gradient);
+    add_multiple(direction_, -change.coefficient, change.gradient, direction_);
   }
   const Change& newest = changes_.front();
   const double scale = remembered_ > 0 ? newest.curvature / dot(newest.gradient, newest.gradient)
@@ -64,17 +58,15 @@ void Lbfgs::choose_direction() {
     const Change& change = changes_[i];
     add_multiple(direction_,
                  change.coefficient - dot(change.gradient, direction_) / change.curvature,
-                 change.parameters);
+                 change.parameters, direction_);
   }
 }
 
 void Lbfgs::remember(const Point& next) {
   std::rotate(changes_.begin(), changes_.end() - 1, changes_.end());
   Change& change = changes_.front();
-  change.parameters = next.parameters;
-  change.gradient = next.gradient;
-  add_multiple(change.parameters, -1, current().parameters);
-  add_multiple(change.gradient, -1, current().gradient);
+  add_multiple(next.parameters, -1, current().parameters, change.parameters);
+  add_multiple(next.gradient, -1, current().gradient, change.gradient);
   change.curvature = dot(change.parameters, change.gradient);
   remembered_ = change.curvature > 0 ? std::min(remembered_ + 1, kMemory) : 0;
 }

@@ -29,7 +29,10 @@ Score score_logits(const at::Tensor& logits, const at::Tensor& labels, const at:
                            .reduction = Reduction::none});
   const at::Tensor likelihood =
       (1 - wrong_rates) * (-surprise.view({factors.size(0), -1})).exp() + wrong_rates / classes;
-  const auto [score, place] = data::weighted_mean(-likelihood.log(), weights).amin(0).min(0);
+  const at::Tensor log_losses = data::weighted_mean(-likelihood.log(), weights);
+  const at::Tensor score = log_losses.min();
+  // The model's probabilities allow for no wrong labels, so neither may their calibration.
+  const at::Tensor place = log_losses[0].argmin();
   return {std::isnan(score.item<double>()) ? HUGE_VAL : score.item<double>(),
           data::weighted_mean((ops::favoured_class(logits) != labels).to(at::kDouble), weights)
               .item<double>(),

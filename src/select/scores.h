@@ -16,7 +16,7 @@ struct Score {
   double rank = HUGE_VAL;  // lower is better
   /// The fraction misclassified, or the root mean square error with outliers cut off.
   double error = 0;
-  double sharpening = 1;  // the factor on a classifier's logits that gave the rank
+  double sharpening = 1;  // the factor on a classifier's logits that calibrates them
 };
 
 /// Ranks by the log loss, at the temperature and the rate of wrong labels that suit the logits

@@ -24,7 +24,7 @@ class FusedEngine final : public Engine, public optim::LeastSquares {
   FusedEngine(const Architecture& architecture, const Task& bound, const TrainingLoss& trained)
       : Engine(bound, trained),
         parameters_(architecture.parameter_count()),
-        floats_(parameters_.size()),
+        floats_(parameters_.size() + cpu::kRowMultiple),
         layers_{architecture.activation},
         packed_(task.sets.size()) {
     const float* next = floats_.data();
@@ -57,7 +57,11 @@ class FusedEngine final : public Engine, public optim::LeastSquares {
     for (double& entry : matrix) {
       entry *= per_term;
     }
-    for_each_weight([&](std::int64_t i) { matrix[i * (size + 1)] += weight_decay(); });
+    for (const Layers::Layer& layer : layers_.all) {
+      for (auto i = layer.weights - floats_.data(); i < layer.biases - floats_.data(); ++i) {
+        matrix[i * (size + 1)] += weight_decay();
+      }
+    }
   }
 
   std::vector<at::Tensor> parameters() override {
@@ -84,8 +88,8 @@ class FusedEngine final : public Engine, public optim::LeastSquares {
 
   void load(std::span<const double> parameters) override {
     TORCH_INTERNAL_ASSERT(parameters.size() == parameters_.size());
+    vectors_.narrow(parameters.data(), floats_.data(), std::ssize(parameters));
     std::ranges::copy(parameters, parameters_.begin());
-    std::copy(parameters.begin(), parameters.end(), floats_.begin());
   }
 
   [[nodiscard]] std::int64_t first_layer_size() const override {
@@ -131,17 +135,7 @@ class FusedEngine final : public Engine, public optim::LeastSquares {
   /// torch::optim changes the parameters through the tensor, unseen.
   void catch_up() {
     if (as_tensor_.defined()) {
-      std::ranges::copy(parameters_, floats_.begin());
-    }
-  }
-
-  /// Calls visit(i) for each entry of the parameter vector that is no bias.
-  template <class Visit>
-  void for_each_weight(Visit visit) const {
-    for (const Layers::Layer& layer : layers_.all) {
-      for (auto i = layer.weights - floats_.data(); i < layer.biases - floats_.data(); ++i) {
-        visit(i);
-      }
+      vectors_.narrow(parameters_.data(), floats_.data(), std::ssize(parameters_));
     }
   }
 
@@ -171,7 +165,7 @@ class FusedEngine final : public Engine, public optim::LeastSquares {
   Totals sum_over_tiles(const PackedRows& rows, bool with_gradient, Visit visit) {
     const std::int64_t chunks = count_chunks(rows);
     const std::int64_t stride = cpu::round_up(sum_count_, cpu::kRowMultiple);
-    float* sums = with_gradient ? sums_.reserve(chunks * stride) : nullptr;
+    float* sums = with_gradient ? sums_.reserve(chunks * stride + cpu::kRowMultiple) : nullptr;
     const auto sum_chunk = [&](std::int64_t chunk, std::int64_t first, std::int64_t end) {
       const cpu::FlushDenormals flush;
       TilePass pass(layers_, loss.layer.output);
@@ -218,28 +212,24 @@ class FusedEngine final : public Engine, public optim::LeastSquares {
   double differentiate(const PackedRows& rows, std::span<double> gradient) {
     const MeanLoss mean = average(rows, descended(), true, training_offset_);
     const float* sums = sums_.data();
-    for (const Layers::Layer& layer : layers_.all) {
-      double* weights = gradient.data() + (layer.weights - floats_.data());
-      double* biases = weights + layer.outputs * layer.inputs;
-      for (std::int64_t unit = 0; unit < layer.outputs; ++unit) {
-        for (std::int64_t input = 0; input < layer.inputs; ++input) {
-          weights[unit * layer.inputs + input] = mean.gradient_scale * sums[input];
-        }
-        biases[unit] = mean.gradient_scale * sums[layer.inputs];
-        sums += cpu::OuterProduct::row_length(layer.inputs);
-      }
-    }
-    const double decay = weight_decay();
+    const double* weights = parameters_.data();
+    double* slopes = gradient.data();
     double squares = 0;
-    if (decay > 0) {
-      for_each_weight([&](std::int64_t i) {
-        gradient[i] += decay * parameters_[i];
-        squares += parameters_[i] * parameters_[i];
-      });
+    for (const Layers::Layer& layer : layers_.all) {
+      const std::int64_t count = layer.outputs * layer.inputs;
+      vectors_.scale_sums(sums, layer.inputs, layer.outputs, mean.gradient_scale, slopes);
+      if (weight_decay() > 0) {
+        vectors_.add_multiple(slopes, weight_decay(), weights, slopes, count);
+        squares += vectors_.dot(weights, weights, count);
+      }
+      sums += TilePass::count_sums(layer);
+      weights += count + layer.outputs;
+      slopes += count + layer.outputs;
     }
-    return mean.value + decay / 2 * squares;
+    return mean.value + weight_decay() / 2 * squares;
   }
 
+  const cpu::VectorKernels& vectors_ = cpu::kernels().vectors;
   std::vector<double> parameters_;
   std::vector<float> floats_;  // the same, for the kernels
   at::Tensor as_tensor_;       // a view of `parameters_`, once torch::optim has asked for it

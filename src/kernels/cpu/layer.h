@@ -117,4 +117,16 @@ struct LayerKernels {
   double (*error)(const Head&, const double* scale);
 };
 
+/// The arrays of floats need room for kRowMultiple more, which may be read or overwritten.
+struct VectorKernels {
+  double (*dot)(const double* a, const double* b, std::int64_t size);
+  /// to = a + factor b.
+  void (*add_multiple)(const double* a, double factor, const double* b, double* to,
+                       std::int64_t size);
+  void (*narrow)(const double* from, float* to, std::int64_t size);
+  /// From an OuterProduct's sums to a layer's gradient: its weights, and then its biases.
+  void (*scale_sums)(const float* sums, std::int64_t inputs, std::int64_t outputs, double scale,
+                     double* gradient);
+};
+
 }  // namespace losskit::cpu

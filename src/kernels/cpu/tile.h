@@ -135,6 +135,7 @@ struct Kernels : ByType<TypedKernels> {
   HalfConverter float16;
   HalfConverter bfloat16;
   LayerKernels layers;
+  VectorKernels vectors;
 };
 
 /// An entry for each formula of WithForms<Formulas>.

@@ -86,7 +86,7 @@ class _Estimator(BaseEstimator):
         )
         self.loss_: str = self.model_.report["loss"]
 
-    def _outputs(self, X: Data) -> NDArray[Any]:
+    def _checked(self, X: Data) -> NDArray[Any]:
         # validate_data takes longer than predicting a row, and has nothing to do for such an array.
         is_ready = (
             type(X) is np.ndarray
@@ -100,7 +100,7 @@ class _Estimator(BaseEstimator):
             check_is_fitted(self, "model_")
             # The model itself refuses NaN and infinity.
             X = validate_data(self, X, dtype=_FLOATS, ensure_all_finite=False, reset=False)
-        return self.model_._in_float64(np.asarray(X))
+        return np.asarray(X)
 
 
 class MLPClassifier(ClassifierMixin, _Estimator):
@@ -155,11 +155,12 @@ class MLPClassifier(ClassifierMixin, _Estimator):
 
     def predict_proba(self, X: Data) -> NDArray[Any]:
         """``[N, classes]``, each row non-negative and summing to 1, whatever the loss."""
-        return self._outputs(X)
+        features = self._checked(X)
+        return self.model_._in_float64(features)
 
     def predict(self, X: Data) -> NDArray[Any]:
-        places = self._outputs(X).argmax(1)
-        return self.classes_[places]  # type: ignore[no-any-return]
+        features = self._checked(X)
+        return self.model_.predict(features).astype(self.classes_.dtype, copy=False)  # type: ignore[no-any-return]
 
 
 class MLPRegressor(RegressorMixin, _Estimator):
@@ -178,7 +179,8 @@ class MLPRegressor(RegressorMixin, _Estimator):
         return self
 
     def predict(self, X: Data) -> NDArray[Any]:
-        return self._outputs(X).reshape(-1, *self._target_shape)
+        features = self._checked(X)
+        return self.model_._in_float64(features).reshape(-1, *self._target_shape)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

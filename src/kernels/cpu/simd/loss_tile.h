@@ -3,6 +3,8 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <string_view>
+#include <tuple>
 
 #include "kernels/cpu/simd/bfloat16_rows.h"
 #include "kernels/cpu/simd/elementary.h"
@@ -22,13 +24,35 @@ auto bind_vectors(const formula::Values& values) {
                                            [&](std::size_t i) { return Number(values[i]); });
 }
 
+/// Stands for any function of one residual, which it calls through a pointer. The norm forms of all
+/// losses then share most of their kernels, which saves a quarter of the time to compile them. The
+/// call is made once for a bundle of whole samples.
+template <class T>
+struct AnyResidual {
+  using Function = formula::ResidualTerm<Bundle<T>> (*)(const Bundle<T>&, const formula::Values&);
+
+  static constexpr std::string_view name{};
+  static constexpr auto parameters = formula::kNoParameters;
+
+  static auto evaluate(const Bundle<T>& r, const Tile<T>* tile, Function function) {
+    return function(r, tile->parameters);
+  }
+};
+
 template <class Formula, class T>
+[[gnu::flatten]] formula::ResidualTerm<Bundle<T>> residual_term(const Bundle<T>& r,
+                                                                const formula::Values& values) {
+  return formula::evaluate_residual<Formula>(r, bind_vectors<Formula, Bundle<T>>(values));
+}
+
+/// `More` are arguments of the formula after its parameters.
+template <class Formula, class T, class... More>
 class TileEvaluator {
  public:
   using Number = Bundle<T>;
 
-  explicit TileEvaluator(const Tile<T>& tile)
-      : tile_(tile), parameters_(bind_vectors<Formula, Number>(tile.parameters)) {}
+  explicit TileEvaluator(const Tile<T>& tile, More... more)
+      : tile_(tile), parameters_(bind(tile, more...)) {}
 
   /// The usual call: no weights, and no gradient but the input's.
   [[nodiscard]] bool is_plain() const {
@@ -84,6 +108,10 @@ class TileEvaluator {
   }
 
  private:
+  static auto bind(const Tile<T>& tile, More... more) {
+    return std::tuple_cat(bind_vectors<Formula, Number>(tile.parameters), std::tuple(more...));
+  }
+
   template <class Row>
   auto evaluate(const Row& row, Number counted) {
     if constexpr (Formula::family == formula::Family::log_mean) {
@@ -132,7 +160,7 @@ class TileEvaluator {
   }
 
   const Tile<T>& tile_;
-  decltype(bind_vectors<Formula, Number>({})) parameters_;
+  decltype(bind(tile_, More{}...)) parameters_;
   Sum<T> value_;
   Sum<T> mass_;
   Vec<T> rejected_ = 0;
@@ -142,12 +170,12 @@ class TileEvaluator {
 
 // These work on a copy of the tile, which the compiler knows that their stores cannot change.
 
-template <class Formula, class T>
-[[gnu::flatten]] Totals evaluate_across_terms(const Tile<T>& shared_tile) {
+template <class Formula, class T, class... More>
+[[gnu::flatten]] Totals evaluate_across_terms(const Tile<T>& shared_tile, More... more) {
   using Row = AcrossTerms<T, !formula::has_term_per_sample(Formula::family)>;
   constexpr int kLanes = Bundle<T>::kLanes;
   const Tile<T> tile = shared_tile;
-  TileEvaluator<Formula, T> evaluator(tile);
+  TileEvaluator<Formula, T, More...> evaluator(tile, more...);
   std::int64_t first = 0;
   if (evaluator.is_plain()) {
     for (; first + kLanes <= tile.terms; first += kLanes) {
@@ -175,10 +203,10 @@ template <class Formula>
   return evaluator.totals();
 }
 
-template <class Formula, class T, class Terms>
-[[gnu::flatten]] Totals evaluate_along_outputs(const Tile<T>& shared_tile) {
+template <class Formula, class T, class Terms, class... More>
+[[gnu::flatten]] Totals evaluate_along_outputs(const Tile<T>& shared_tile, More... more) {
   const Tile<T> tile = shared_tile;
-  TileEvaluator<Formula, T> evaluator(tile);
+  TileEvaluator<Formula, T, More...> evaluator(tile, more...);
   for (std::int64_t term = 0; term < tile.terms; term += Terms::kTerms) {
     evaluator.template add<false>(AlongOutputs<T, Terms>(tile, term));
   }
@@ -222,6 +250,29 @@ template <class T>
     sum.add(Vec<T>::load(tile.input.data + first, count));
   });
   return {.value = sum.total()};
+}
+
+template <class Formula, class T>
+  requires(Formula::form == formula::Form::norm)
+constexpr LossKernels<T> make_loss_kernels() {
+  using Origin = typename Formula::Origin;
+  using Shared = formula::OfNorm<AnyResidual<T>>;
+  return {[](const Tile<T>& tile) {
+            // Narrow rows of floats are quick enough for the call to show.
+            if constexpr (std::is_same_v<T, float>) {
+              return evaluate_across_terms<Formula>(tile);
+            } else {
+              return evaluate_across_terms<Shared>(tile, &tile, &residual_term<Origin, T>);
+            }
+          },
+          [](const Tile<T>& tile) {
+            return tile.outputs > kWidestSharedRow
+                       ? evaluate_along_outputs<Shared, T, OneTerm<T>>(tile, &tile,
+                                                                       &residual_term<Origin, T>)
+                       : evaluate_along_outputs<Shared, T, TermPerPart<T>>(
+                             tile, &tile, &residual_term<Origin, T>);
+          },
+          nullptr};
 }
 
 template <class Formula, class T>
