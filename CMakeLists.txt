@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(losskit VERSION 0.3.0 LANGUAGES CXX)
+project(losskit VERSION 0.4.0 LANGUAGES CXX)
 
 option(LOSSKIT_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
 option(LOSSKIT_BUILD_TESTS "Build the tests" OFF)
