@@ -59,9 +59,11 @@ losskit_add_group(training
   model/encoding.cpp
   model/inference.cpp
   model/layers.cpp
+  model/load.cpp
   model/mlp.cpp
   model/replace_file.cpp
   model/state.cpp
+  model/stored_data.cpp
   model/torchscript.cpp
   data/dataset.cpp
   data/scaling.cpp
@@ -90,6 +92,7 @@ losskit_add_group(training
   select/scores.cpp
   select/search.cpp
   select/study.cpp
+  select/tails.cpp
   select/resident/batch.cpp
   select/resident/chip_layout.cpp
   select/resident/designs.cpp

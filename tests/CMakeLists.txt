@@ -24,11 +24,13 @@ target_compile_options(losskit_emulated PRIVATE -O1 -Wno-psabi ${LOSSKIT_KERNEL_
 add_executable(losskit_tests
   data/scaling_test.cpp
   data/split_test.cpp
+  data/weights_test.cpp
   engine/fused_test.cpp
   formula/spec_test.cpp
   kernels/accuracy_test.cpp
   kernels/gpu_test.cpp
   kernels/layouts_test.cpp
+  model/damaged_file_test.cpp
   model/encoding_test.cpp
   model/inference_test.cpp
   model/mlp_test.cpp
@@ -46,6 +48,7 @@ add_executable(losskit_tests
   select/search_test.cpp
   select/statistics_test.cpp
   select/study_test.cpp
+  select/tails_test.cpp
   select/threads_test.cpp
   support/every_loss.cpp
   train/any_module_test.cpp

@@ -51,6 +51,12 @@ struct FitOptions {
   std::optional<double> weight_decay{};
   /// For each row, 0 or more. Only their ratios matter.
   at::Tensor sample_weight{};
+  /// Empty, or for each class a further factor on its rows' weights.
+  std::vector<double> class_weight{};
+  /// Scales the weights so that each class has the same total.
+  bool balance_classes = false;
+  /// Integers [N]. Rows with the same value stay on one side of every fold and validation split.
+  at::Tensor groups{};
   /// For an Mlp: cross-validation chooses the number of epochs, up to `epochs`, and the weight
   /// decay unless it is given. It is on by default in `fit_mlp`, and in `fit` with the loss "auto".
   std::optional<bool> tune{};
@@ -67,7 +73,8 @@ struct FitOptions {
   double validation_fraction = 0;
   at::Tensor validation_features{};
   at::Tensor validation_targets{};
-  /// Stops after this many epochs in which validation has not improved; 0 never stops.
+  /// Stops after this many epochs in which validation has not improved; 0 never stops. They count
+  /// once the loss has narrowed or, with tuning, in the last round.
   std::int64_t patience = 50;
 
   /// Of the validation split, the batches and the model's own random numbers, such as dropout's.
@@ -92,8 +99,10 @@ struct LossCandidate {
   std::string loss;
   double weight_decay = 0;
   double score = 0;  ///< what the candidates are ranked by; lower is better
-  /// The fraction misclassified, or the root mean square error with outliers cut off.
+  /// On all held-out rows: the fraction misclassified, or the root mean square error.
   double error = 0;
+  /// The same without the regression targets that were taken for errors.
+  double trimmed_error = 0;
 };
 
 struct FitResult {
@@ -108,6 +117,11 @@ struct FitResult {
   double weight_decay = 0;
   /// After a cross-validation: the chosen loss, then the runners-up.
   std::vector<LossCandidate> candidates{};
+  /// On the same held-out rows, the error of always predicting the commonest class or the mean.
+  double baseline_error = std::numeric_limits<double>::quiet_NaN();
+  /// For each output of an Mlp that regresses: the share of the training targets' sum that its
+  /// predictions leave out. The sum is that of their magnitudes.
+  std::vector<double> set_aside{};
   /// For each row of the features, from 0 to 1: how much the loss heeds it at the end, relative to
   /// a row that is fitted perfectly. Rows near 0 were treated as outliers.
   at::Tensor row_weights{};

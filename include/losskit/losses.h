@@ -171,6 +171,12 @@ LOSSKIT_API at::Tensor barron_loss(const at::Tensor& input, const at::Tensor& ta
                                    const Real& alpha = 1, const Real& scale = 1,
                                    const LossOptions& options = {});
 
+/// The pinball loss, whose minimiser is a quantile of the targets.
+/// For each element: max(q r, (q - 1) r)
+/// q: The share of the targets that should lie below the input. Between 0 and 1.
+LOSSKIT_API at::Tensor quantile_loss(const at::Tensor& input, const at::Tensor& target,
+                                     const Real& q = 0.5, const LossOptions& options = {});
+
 /// Generalised cross-entropy, for noisy labels. For logits, use `classification_loss`.
 /// For each sample: Σ t (1 - y^q)/q
 /// q: Positive. Near 0 it gives the cross-entropy, and 1 the absolute error.

@@ -151,6 +151,7 @@ using TukeyLoss = Loss<formula::Tukey>;
 using CharbonnierLoss = Loss<formula::Charbonnier>;
 using LogCoshLoss = Loss<formula::LogCosh>;
 using BarronLoss = Loss<formula::Barron>;
+using QuantileLoss = Loss<formula::Quantile>;
 using GceLoss = Loss<formula::Gce>;
 using SceLoss = Loss<formula::Sce>;
 // End of the generated part.

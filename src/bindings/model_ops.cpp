@@ -61,12 +61,15 @@ c10::IValue as_report(const FitResult& result) {
     row.insert("weight_decay", candidate.weight_decay);
     row.insert("score", candidate.score);
     row.insert("error", candidate.error);
+    row.insert("trimmed_error", candidate.trimmed_error);
     candidates.push_back(row);
   }
   const auto report = make_dict();
   report.insert("loss", result.loss);
   report.insert("weight_decay", result.weight_decay);
   report.insert("candidates", candidates);
+  report.insert("baseline_error", result.baseline_error);
+  report.insert("set_aside", at::tensor(result.set_aside, at::kDouble));
   report.insert("row_weights", result.row_weights);
   report.insert("training_loss", curve_of(result, &Epoch::training_loss));
   report.insert("validation_loss", curve_of(result, &Epoch::validation_loss));
@@ -85,7 +88,8 @@ std::tuple<Handle, c10::IValue> fit_op(
     std::optional<double> learning_rate, double validation_fraction,
     const OptionalTensor& validation_features, const OptionalTensor& validation_targets,
     std::int64_t patience, bool narrow_gradually, bool auto_scale,
-    std::optional<double> weight_decay, const OptionalTensor& sample_weight, bool tune,
+    std::optional<double> weight_decay, const OptionalTensor& sample_weight,
+    std::vector<double> class_weight, bool balance_classes, const OptionalTensor& groups, bool tune,
     std::int64_t seed) {
   const FittedMlp fitted =
       fit_mlp(features, targets,
@@ -104,6 +108,9 @@ std::tuple<Handle, c10::IValue> fit_op(
                .auto_scale = auto_scale,
                .weight_decay = weight_decay,
                .sample_weight = sample_weight.value_or(at::Tensor()),
+               .class_weight = std::move(class_weight),
+               .balance_classes = balance_classes,
+               .groups = groups.value_or(at::Tensor()),
                .tune = tune,
                .batch_size = batch_size,
                .learning_rate = learning_rate,
@@ -178,7 +185,8 @@ TORCH_LIBRARY_FRAGMENT(losskit, library) {
       "int epochs, int? batch_size, float? learning_rate, float validation_fraction, "
       "Tensor? validation_features, Tensor? validation_targets, int patience, "
       "bool narrow_gradually, bool auto_scale, float? weight_decay, "
-      "Tensor? sample_weight, bool tune, int seed) -> "
+      "Tensor? sample_weight, float[] class_weight, bool balance_classes, Tensor? groups, bool "
+      "tune, int seed) -> "
       "(__torch__.torch.classes.losskit.Network, Any)",
       fit_op);
 }

@@ -84,9 +84,9 @@ at::Tensor Dataset::gather(const at::Tensor& all) const {
   return all.index_select(0, at::tensor(rows, at::kLong).to(all.device()));
 }
 
-Splitter Dataset::splitter(std::span<const std::int64_t> groups) const {
+Splitter Dataset::splitter() const {
   const at::Tensor labels = has_labels() ? gather(targets) : at::Tensor();
-  return {size(), span_of<std::int64_t>(labels), groups};
+  return {size(), span_of<std::int64_t>(labels), span_of<std::int64_t>(gather(groups))};
 }
 
 bool holds_classes(const at::Tensor& targets, std::optional<Output> output) {
@@ -108,6 +108,19 @@ Dataset make_dataset(const at::Tensor& features, const at::Tensor& targets, cons
                      ? as_matrix(targets.reshape({rows, targets.numel() / rows}))
                      : as_labels(targets, format.targets, name),
       .rows = all_rows(rows)};
+}
+
+void set_groups(Dataset& dataset, const at::Tensor& groups) {
+  if (!groups.defined()) {
+    return;
+  }
+  const std::int64_t rows = dataset.targets.size(0);
+  LOSSKIT_CHECK_VALUE(
+      groups.dim() == 1 && groups.size(0) == rows &&
+          c10::isIntegralType(groups.scalar_type(), true),
+      "groups must hold one integer for each of the {} rows, but is {} with shape {}", rows,
+      groups.scalar_type(), groups.sizes());
+  dataset.groups = groups.to(at::kCPU, at::kLong).contiguous();
 }
 
 std::int64_t count_classes(const Dataset& dataset, std::int64_t named, std::int64_t few) {

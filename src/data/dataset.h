@@ -3,6 +3,7 @@
 
 #include <ATen/core/Tensor.h>
 
+#include <algorithm>
 #include <cstdint>
 #include <span>
 #include <string_view>
@@ -19,10 +20,12 @@ struct Dataset {
   at::Tensor features{};
   /// On the CPU: int64 class indices [N], or a matrix [N, outputs] of regression targets.
   at::Tensor targets{};
-  /// float32 [N], with a mean of 1 over the training rows; undefined if all are 1.
+  /// float32 [N], with a mean of 1 over the rows; undefined if all are 1.
   at::Tensor weights{};
   /// Those of the N that belong to this set. A row's *place* is its position in this list.
   Rows rows{};
+  /// int64 [N], or undefined. Rows with the same value stay together in a split.
+  at::Tensor groups{};
 
   [[nodiscard]] std::int64_t size() const { return std::ssize(rows); }
   [[nodiscard]] bool has_labels() const { return targets.dim() == 1; }
@@ -30,16 +33,20 @@ struct Dataset {
   [[nodiscard]] double effective_size() const;
 
   [[nodiscard]] Dataset view(Rows some) const {
-    return {features, targets, weights, std::move(some)};
+    return {features, targets, weights, std::move(some), groups};
   }
   [[nodiscard]] Dataset at_places(std::span<const std::int64_t> places) const;
+  /// Up to `count` rows, from the place `first` on.
+  [[nodiscard]] Dataset slice(std::int64_t first, std::int64_t count) const {
+    return view({rows.begin() + first, rows.begin() + std::min(first + count, size())});
+  }
   /// At most this many rows, evenly spread.
   [[nodiscard]] Dataset sample(std::int64_t most) const;
 
   /// This set's rows of one of the tensors above, in order. Undefined stays undefined.
   [[nodiscard]] at::Tensor gather(const at::Tensor& all) const;
-  /// It draws places, and keeps the classes in proportion. `groups` is empty or has one per place.
-  [[nodiscard]] Splitter splitter(std::span<const std::int64_t> groups = {}) const;
+  /// It draws places, and keeps the classes in proportion.
+  [[nodiscard]] Splitter splitter() const;
 };
 
 enum class Targets : std::uint8_t {
@@ -63,6 +70,9 @@ bool holds_classes(const at::Tensor& targets, std::optional<Output> output);
 Dataset make_dataset(const at::Tensor& features, const at::Tensor& targets, const Format& format,
                      std::string_view prefix = "");
 
+/// Checks the groups, which may be undefined, and gives them to the rows.
+void set_groups(Dataset& dataset, const at::Tensor& groups);
+
 /// The highest label plus one, and at least `named`. Throws c10::ValueError if that is above `few`
 /// and leaves under two rows for each.
 std::int64_t count_classes(const Dataset& dataset, std::int64_t named, std::int64_t few);
@@ -70,13 +80,18 @@ std::int64_t count_classes(const Dataset& dataset, std::int64_t named, std::int6
 /// Throws c10::ValueError unless a network with this many outputs can have the targets.
 void check_targets_fit(const Dataset& dataset, std::int64_t outputs, std::string_view name);
 
-/// Gives the rows their weights, and leaves out those whose weight is 0. `given` may be undefined.
-/// The validation rows get theirs if they are a view of the same tensors.
+struct Weighting {
+  at::Tensor of_rows{};  // may be undefined
+  std::vector<double> of_classes{};
+  bool balances_classes = false;
+};
+
+/// Gives the rows their weights, and leaves out those whose weight is 0. Returns the factor that
+/// each class has got, or nothing.
 ///
-/// With `merges`, equal training rows become one with their total weight, unless most rows are
-/// repeats. Then a cross-validation cannot see a row on both sides, and a weight of 2 gives exactly
-/// the result of a row given twice.
-void weigh_rows(Dataset& training, Dataset& validation, const at::Tensor& given, bool merges);
+/// With `merges`, equal rows become one with their total weight. Then a split cannot have a row on
+/// both sides, and a weight of 2 gives exactly the result of a row given twice.
+std::vector<double> weigh_rows(Dataset& dataset, const Weighting& weighting, bool merges);
 
 /// Of a contiguous CPU tensor; empty if that is undefined.
 template <class T>

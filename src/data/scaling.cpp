@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <numeric>
 
 #include "formula/message.h"
@@ -53,6 +54,7 @@ double robust_scale(std::span<Weighted> items, double centre) {
              : scale_from_deviations(median(items), [&] { return sum / total_weight(items); });
 }
 
+/// A constant column gets a scale of 0.
 Scaling scale_columns(const at::Tensor& tensor, const Dataset& dataset) {
   const cpu::MatrixView matrix = view_of(tensor);
   const std::span weights = span_of<float>(dataset.weights);
@@ -92,7 +94,7 @@ Scaling scale_columns(const at::Tensor& tensor, const Dataset& dataset) {
       const double shift = sums[column] / count;
       const double deviation = std::sqrt(squares[column] / count - shift * shift);
       scaling.mean[column] = origin[column] + shift;
-      scaling.scale[column] = deviation > 0 ? deviation : 1;
+      scaling.scale[column] = deviation > 0 ? deviation : 0;
     }
   });
   return scaling;
@@ -100,19 +102,33 @@ Scaling scale_columns(const at::Tensor& tensor, const Dataset& dataset) {
 
 template <class T>
 std::vector<Weighted> with_weights(std::span<T> values, std::span<const float> weights) {
-  std::vector<Weighted> items(values.size());
+  std::vector<Weighted> items(weights.size());
   for (std::size_t i = 0; i < items.size(); ++i) {
-    items[i] = {values[i], weights[i / (items.size() / weights.size())]};
+    items[i] = {values[i], weights[i]};
   }
   return items;
 }
 
 }  // namespace
 
-Scaling scale_features(const Dataset& dataset) { return scale_columns(dataset.features, dataset); }
+Scaling scale_features(const Dataset& dataset) {
+  const double rounding =
+      2 * (view_of(dataset.features).is_double ? std::numeric_limits<double>::epsilon()
+                                               : std::numeric_limits<float>::epsilon());
+  constexpr double kWholeStep = 0.01;  // large whole numbers may be one unit apart, and are exact
+  Scaling scaling = scale_columns(dataset.features, dataset);
+  for (std::size_t column = 0; column < scaling.mean.size(); ++column) {
+    if (const double size = std::abs(scaling.mean[column]);
+        scaling.scale[column] <= std::min(rounding * size, kWholeStep)) {
+      scaling.scale[column] = std::max(size, 1.0);
+    }
+  }
+  return scaling;
+}
 
 Scaling scale_targets(const Dataset& dataset, bool robustly) {
   Scaling scaling = scale_columns(dataset.targets, dataset);
+  std::ranges::replace(scaling.scale, 0, 1);
   if (!robustly) {
     return scaling;
   }
@@ -136,12 +152,21 @@ Scaling scale_targets(const Dataset& dataset, bool robustly) {
   return scaling;
 }
 
-double robust_deviation(std::span<float> residuals, std::span<const float> weights) {
-  if (weights.empty()) {
-    return cpu::robust_scale(residuals, /*centred=*/false);
+double robust_deviation(std::span<const float> residuals, std::int64_t outputs,
+                        std::span<const float> weights) {
+  std::vector<float> column(residuals.size() / outputs);
+  double largest = 0;
+  for (std::int64_t output = 0; output < outputs; ++output) {
+    for (std::size_t row = 0; row < column.size(); ++row) {
+      column[row] = residuals[row * outputs + output];
+    }
+    std::vector<Weighted> items = with_weights(std::span(column), weights);
+    const double deviation = weights.empty()
+                                 ? cpu::robust_scale(std::span(column), /*centred=*/false)
+                                 : robust_scale(items, 0);
+    largest = deviation > largest || std::isnan(deviation) ? deviation : largest;
   }
-  std::vector<Weighted> items = with_weights(residuals, weights);
-  return robust_scale(items, 0);
+  return largest;
 }
 
 }  // namespace losskit::data

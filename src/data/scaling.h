@@ -8,14 +8,17 @@
 
 namespace losskit::data {
 
-/// By mean and standard deviation. NaN is left out, and a constant column gets a scale of 1.
+/// By mean and standard deviation. NaN is left out. A column that is constant but for rounding is
+/// scaled by its size, or by 1 if that is more, so that a later change in it stays small.
 Scaling scale_features(const Dataset& dataset);
 
-/// The same, or by median and MAD, which outliers cannot move.
+/// By mean and standard deviation, or by median and MAD, which outliers cannot move.
 Scaling scale_targets(const Dataset& dataset, bool robustly);
 
-/// The robust deviation about 0 of residuals [rows, outputs], which it may change. `weights` is
-/// empty or has one for each row.
-double robust_deviation(std::span<float> residuals, std::span<const float> weights);
+/// The robust deviation about 0 of residuals [rows, outputs], for the output that has the largest.
+/// One for all outputs together would make outliers of a noisy one's. `weights` is empty or has one
+/// for each row.
+double robust_deviation(std::span<const float> residuals, std::int64_t outputs,
+                        std::span<const float> weights);
 
 }  // namespace losskit::data

@@ -4,6 +4,8 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
+#include <numeric>
+#include <set>
 #include <string_view>
 #include <utility>
 
@@ -37,9 +39,63 @@ std::vector<double> checked_weights(const at::Tensor& given, std::int64_t rows) 
   return weights;
 }
 
+/// Multiplies the weights by their classes' factors, and returns those.
+std::vector<double> weigh_classes(const Dataset& dataset, const Weighting& weighting,
+                                  std::vector<double>& weights) {
+  if (weighting.of_classes.empty() && !weighting.balances_classes) {
+    return {};
+  }
+  LOSSKIT_CHECK_VALUE(dataset.has_labels(),
+                      "class weights need classes, but the task is regression");
+  const std::span labels = span_of<std::int64_t>(dataset.targets);
+  const std::size_t classes = std::ranges::max(labels) + 1;
+  std::vector<double> factors = weighting.of_classes;
+  LOSSKIT_CHECK_VALUE(factors.empty() || factors.size() >= classes,
+                      "class_weight has {} entries, but there are {} classes", factors.size(),
+                      classes);
+  LOSSKIT_CHECK_VALUE(
+      std::ranges::all_of(factors, [](double x) { return x >= 0 && std::isfinite(x); }),
+      "each class_weight must be 0 or more, and finite");
+  factors.resize(std::max(factors.size(), classes), 1);
+  std::vector<double> totals(classes, 0);
+  for (const std::int64_t row : dataset.rows) {
+    totals[labels[row]] += weights[row];
+  }
+  for (std::size_t label = 0; weighting.balances_classes && label < classes; ++label) {
+    factors[label] = totals[label] > 0 ? factors[label] / totals[label] : 0;
+  }
+  for (const std::int64_t row : dataset.rows) {
+    weights[row] *= factors[labels[row]];
+  }
+  return factors;
+}
+
+/// Whether rows repeat because the features have few possible values. New rows will then be repeats
+/// too, so a held-out row is meant to have been seen. `copies` counts each distinct row.
+bool repeats_by_nature(const Dataset& dataset, const Rows& distinct, const Rows& copies) {
+  constexpr std::int64_t kFewestCopiesOnAverage = 3;
+  constexpr std::size_t kFewValues = 32;
+  constexpr std::size_t kFewPatterns = 64;
+  // Chance does not make every count a multiple of one number; copying a table does.
+  const bool was_copied =
+      distinct.size() > kFewPatterns && std::reduce(copies.begin(), copies.end(), std::int64_t{0},
+                                                    std::gcd<std::int64_t, std::int64_t>) > 1;
+  bool is_discrete = dataset.size() > kFewestCopiesOnAverage * std::ssize(distinct) && !was_copied;
+  const cpu::MatrixView matrix = view_of(dataset.features);
+  matrix.visit([&](const auto* data) {
+    for (std::int64_t column = 0; is_discrete && column < matrix.columns; ++column) {
+      std::set<double> values;
+      for (const std::int64_t row : distinct) {
+        const double value = data[row * matrix.columns + column];
+        values.insert(std::isnan(value) ? HUGE_VAL : value);
+      }
+      is_discrete = values.size() <= kFewValues;
+    }
+  });
+  return is_discrete;
+}
+
 void merge_equal_rows(Dataset& dataset, std::vector<double>& weights) {
-  // Where a few patterns repeat many times, a held-out row is meant to have been seen.
-  constexpr std::size_t kMostRepeatsOnAverage = 3;
   const auto bytes_of = [](const at::Tensor& matrix) {
     return [data = static_cast<const char*>(matrix.const_data_ptr()),
             size = matrix.nbytes() / matrix.size(0)](std::int64_t row) {
@@ -48,18 +104,34 @@ void merge_equal_rows(Dataset& dataset, std::vector<double>& weights) {
   };
   const auto contents = [x = bytes_of(dataset.features), y = bytes_of(dataset.targets)](
                             std::int64_t row) { return std::pair(x(row), y(row)); };
+  // Sorting by contents makes the result independent of the rows' order. For a long table that is
+  // worth its time only if some hashes are equal.
+  constexpr std::int64_t kMostAlwaysSorted = 100'000;
+  if (dataset.size() > kMostAlwaysSorted) {
+    std::vector<std::size_t> hashes(dataset.size());
+    std::ranges::transform(dataset.rows, hashes.begin(), [&](std::int64_t row) {
+      return std::hash<std::string_view>()(contents(row).first);
+    });
+    std::ranges::sort(hashes);
+    if (std::ranges::adjacent_find(hashes) == hashes.end()) {
+      return;
+    }
+  }
   Rows sorted = dataset.rows;
   std::ranges::sort(sorted, {}, contents);
   Rows distinct;
+  Rows copies;
   std::vector<double> totals = weights;
   for (const std::int64_t row : sorted) {
     if (!distinct.empty() && contents(row) == contents(distinct.back())) {
       totals[distinct.back()] += weights[row];
+      ++copies.back();
     } else {
       distinct.push_back(row);
+      copies.push_back(1);
     }
   }
-  if (sorted.size() <= kMostRepeatsOnAverage * distinct.size() && distinct.size() >= 2) {
+  if (distinct.size() >= 2 && !repeats_by_nature(dataset, distinct, copies)) {
     dataset.rows = std::move(distinct);
     weights = std::move(totals);
   }
@@ -67,39 +139,29 @@ void merge_equal_rows(Dataset& dataset, std::vector<double>& weights) {
 
 }  // namespace
 
-void weigh_rows(Dataset& training, Dataset& validation, const at::Tensor& given, bool merges) {
-  constexpr std::int64_t kMostRowsToMerge = 100'000;  // sorting more is not worth its time
-  merges = merges && training.size() <= kMostRowsToMerge;
-  if (!given.defined() && !merges) {
-    return;
-  }
-  std::vector<double> weights = checked_weights(given, training.targets.size(0));
-  const auto is_weightless = [&](std::int64_t row) { return weights[row] == 0; };
-  const bool shares_rows = validation.targets.is_same(training.targets);
-  std::erase_if(training.rows, is_weightless);
-  if (shares_rows) {
-    std::erase_if(validation.rows, is_weightless);
-  }
-  LOSSKIT_CHECK_VALUE(!training.rows.empty(), "sample_weight is zero for every training row");
-  if (given.defined() && training.has_labels()) {
-    const at::Tensor labels = training.gather(training.targets);
-    LOSSKIT_CHECK_VALUE(!labels.min().equal(labels.max()),
-                        "sample_weight leaves a single class; classification needs at least two");
+std::vector<double> weigh_rows(Dataset& dataset, const Weighting& weighting, bool merges) {
+  std::vector<double> weights = checked_weights(weighting.of_rows, dataset.targets.size(0));
+  std::vector<double> factors = weigh_classes(dataset, weighting, weights);
+  const char* source = factors.empty() ? "sample_weight" : "the weighting of classes and rows";
+  if (std::erase_if(dataset.rows, [&](std::int64_t row) { return weights[row] == 0; }) > 0) {
+    LOSSKIT_CHECK_VALUE(!dataset.rows.empty(), "{} is zero for every training row", source);
+    const at::Tensor targets = dataset.gather(dataset.targets);
+    LOSSKIT_CHECK_VALUE(!dataset.has_labels() || !targets.min().equal(targets.max()),
+                        "{} leaves a single class; classification needs at least two", source);
   }
   if (merges) {
-    merge_equal_rows(training, weights);
+    merge_equal_rows(dataset, weights);
   }
   double total = 0;
-  for (const std::int64_t row : training.rows) {
+  for (const std::int64_t row : dataset.rows) {
     total += weights[row];
   }
-  const double mean = total / static_cast<double>(training.size());
-  const auto is_unusual = [&](std::int64_t row) { return weights[row] != mean; };
-  if (std::ranges::any_of(training.rows, is_unusual) ||
-      (shares_rows && std::ranges::any_of(validation.rows, is_unusual))) {
-    training.weights = at::tensor(weights, at::kDouble).div(mean).to(at::kFloat);
-    validation.weights = shares_rows ? training.weights : at::Tensor();
+  const double first = weights[dataset.rows.front()];
+  if (std::ranges::any_of(dataset.rows, [&](std::int64_t row) { return weights[row] != first; })) {
+    const double mean = total / static_cast<double>(dataset.size());
+    dataset.weights = at::tensor(weights, at::kDouble).div(mean).to(at::kFloat);
   }
+  return factors;
 }
 
 }  // namespace losskit::data

@@ -13,7 +13,6 @@
 #include "engine/engine.h"
 #include "engine/own_generators.h"
 #include "model/state.h"
-#include "ops/loss_ops.h"
 #include "ops/output_layer.h"
 
 namespace losskit::engine {
@@ -63,7 +62,7 @@ class AutogradEngine final : public Engine {
 
   bool resample() override {
     draw_ = random_.bits();
-    return generators_.were_used();
+    return generators_.have_drawn;
   }
 
   void end_step(bool moved, std::span<const double> current) override {
@@ -105,15 +104,16 @@ class AutogradEngine final : public Engine {
     return loss_of(logits_of(set), batch_of(set), spec).item<double>();
   }
 
-  void predict(std::size_t set, std::span<float> logits) override {
-    // Without `batch_of`, which would keep a second copy of the rows on the device.
-    const data::Dataset& all = task.sets[set];
+  void predict(const data::Dataset& rows, std::span<float> logits) override {
     const at::Tensor result =
-        at::from_blob(logits.data(), {all.size(), loss.layer.outputs}, at::kFloat);
-    for (std::int64_t first = 0; first < all.size(); first += kRowsAtOnce) {
-      const std::int64_t end = std::min(first + kRowsAtOnce, all.size());
-      const data::Dataset some = all.view({all.rows.begin() + first, all.rows.begin() + end});
-      result.slice(0, first, end).copy_(infer(features_of(some)));
+        at::from_blob(logits.data(), {rows.size(), loss.layer.outputs}, at::kFloat);
+    if (&rows == &task.sets[kTraining]) {
+      result.copy_(logits_of(kTraining));  // they are on the device already
+      return;
+    }
+    for (std::int64_t first = 0; first < rows.size(); first += kRowsAtOnce) {
+      const data::Dataset some = rows.slice(first, kRowsAtOnce);
+      result.slice(0, first, first + some.size()).copy_(infer(features_of(some)));
     }
   }
 
@@ -150,7 +150,7 @@ class AutogradEngine final : public Engine {
     if (!batch.features.defined()) {
       const data::Dataset& rows = task.sets[set];
       const at::ScalarType type = c10::promoteTypes(parameters_.front().scalar_type(), at::kFloat);
-      batch = {features_of(rows), task.coded_targets(set, type).to(device_),
+      batch = {features_of(rows), task.coded_targets(rows, type).to(device_),
                rows.weights.defined() ? rows.gather(rows.weights).to(device_, type) : at::Tensor()};
     }
     return batch;
@@ -169,36 +169,20 @@ class AutogradEngine final : public Engine {
   at::Tensor infer(const at::Tensor& features) {
     const c10::AutoGradMode no_grad(false);
     module_.eval();
-    return run(features);
+    at::Tensor logits;
+    with_own_generators([&] { logits = functions_.logits(features); });
+    return logits;
   }
 
   /// Intercepting ops costs time, so it stops once a training pass has drawn nothing.
-  at::Tensor run(const at::Tensor& features) {
-    if (has_trained_ && !generators_.were_used()) {
-      return functions_.logits(features);
-    }
-    at::Tensor logits;
-    generators_.serve([&] { logits = functions_.logits(features); });
-    return logits;
+  void with_own_generators(const std::function<void()>& action) {
+    has_trained_ && !generators_.have_drawn ? action() : generators_.serve(action);
   }
 
   [[nodiscard]] at::Tensor loss_of(const at::Tensor& logits, const Batch& batch,
                                    const formula::Spec& spec) const {
-    const at::Tensor wide = logits.to(batch.targets.scalar_type());
-    const Output output = loss.layer.output;
-    at::Tensor weights = batch.weights;
-    if (weights.defined() && loss.term_per_output) {
-      weights = weights.unsqueeze(1).expand_as(wide);
-    }
-    if (loss.is_pooled() && loss.term_per_output) {
-      // log_exp stands in for an element loss, so each element is a sample.
-      return ops::call_spec(spec, ops::activate(wide, output).reshape({-1, 1}),
-                            batch.targets.reshape({-1, 1}),
-                            {.weight = weights.defined() ? weights.flatten() : weights});
-    }
-    const at::Tensor mean = ops::loss_of_logits(wide, batch.targets, spec, output, weights);
-    // As in the fused engine, a light mini-batch counts for less.
-    return weights.defined() && !loss.is_pooled() ? mean * batch.weights.mean() : mean;
+    return mean_loss_of(loss, spec, logits.to(batch.targets.scalar_type()), batch.targets,
+                        batch.weights);
   }
 
   double backward(const Batch& batch) {
@@ -206,14 +190,17 @@ class AutogradEngine final : public Engine {
     evaluated_ = {};
     modes_.train();
     module_.zero_grad();
-    at::Tensor value = loss_of(run(batch.features), batch, descended());
-    has_trained_ = true;
-    for (const at::Tensor& parameter : parameters_) {
-      if (weight_decay() > 0 && parameter.dim() > 1) {
-        value = value + weight_decay() / 2 * parameter.to(value.scalar_type()).square().sum();
+    at::Tensor value;
+    with_own_generators([&] {
+      value = loss_of(functions_.logits(batch.features), batch, descended());
+      for (const at::Tensor& parameter : parameters_) {
+        if (weight_decay() > 0 && parameter.dim() > 1) {
+          value = value + weight_decay() / 2 * parameter.to(value.scalar_type()).square().sum();
+        }
       }
-    }
-    value.backward();
+      value.backward();
+    });
+    has_trained_ = true;
     return value.item<double>();
   }
 

@@ -12,8 +12,7 @@ namespace losskit::engine {
 bool chooses_fused(const MlpImpl& model, const FitOptions& options,
                    std::optional<std::int64_t> rows_per_step) {
   const std::vector<at::Tensor> parameters = model.parameters();
-  const bool is_required = options.engine == losskit::Engine::fused ||
-                           options.optimizer == Optimizer::levenberg_marquardt;
+  const bool is_required = demands_fused(options);
   // A user's optimiser gets the model's own parameters, which it may put in groups.
   const bool is_allowed = options.engine != losskit::Engine::autograd && !options.make_optimizer;
   const bool is_plain = parameters.size() == 2 * model.weights.size() &&

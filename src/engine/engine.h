@@ -41,8 +41,8 @@ class Engine : public optim::Objective, public optim::BatchObjective {
   virtual double error(std::size_t set) = 0;
   /// Without the decay. The loss has the same kind of terms as the one that is descended.
   virtual double mean_loss(std::size_t set, const formula::Spec& spec) = 0;
-  /// Writes the logits [rows, outputs].
-  virtual void predict(std::size_t set, std::span<float> logits) = 0;
+  /// Writes the logits [rows, outputs] of any rows, which need not be one of the task's sets.
+  virtual void predict(const data::Dataset& rows, std::span<float> logits) = 0;
 
   /// Keeps a copy of the parameters and of running statistics, for `recall`.
   virtual void remember() = 0;
@@ -78,6 +78,12 @@ struct ModuleFunctions {
 std::unique_ptr<Engine> make_autograd_engine(torch::nn::Module& module, ModuleFunctions functions,
                                              const Task& task, const TrainingLoss& loss,
                                              std::uint64_t seed);
+
+/// Only the fused engine has Levenberg-Marquardt.
+inline bool demands_fused(const FitOptions& options) {
+  return options.engine == losskit::Engine::fused ||
+         options.optimizer == Optimizer::levenberg_marquardt;
+}
 
 /// Whether the fused engine is to train this Mlp alone, with so many rows in a step; or, with none
 /// given, as one of the many networks of a search. Throws c10::ValueError if the options demand an

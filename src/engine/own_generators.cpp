@@ -50,19 +50,25 @@ void supply_generator(const c10::OperatorHandle& op, c10::DispatchKeySet keys, c
     c10::IValue& generator = torch::jit::peek(*stack, *place, count);
     if (generator.isNone()) {
       generator = serving->of(device);
+      serving->have_drawn = true;
     }
     return run();
   }
-  if (device.is_cpu()) {
+  if (device.is_cpu() || op.hasKernelForDispatchKey(c10::DispatchKey::CompositeImplicitAutograd)) {
     return run();  // it draws through other ops, which come here in turn
   }
   // A GPU's fused dropout and attention take no generator. The default one holds our state for
-  // that one launch, and then goes on from where it was.
+  // that one op, and then goes on from where it was.
+  static std::mutex lending;
+  const std::scoped_lock one_fit_at_a_time(lending);
   const at::Generator& shared = at::globalContext().defaultGenerator(device);
   OwnGenerators* const generators = std::exchange(serving, nullptr);
-  swap_states(shared, generators->of(device));
+  const at::Generator own = generators->of(device);
+  const at::Tensor before = own.get_state();
+  swap_states(shared, own);
   const auto swap_back = c10::make_scope_exit([&] {
-    swap_states(shared, generators->of(device));
+    swap_states(shared, own);
+    generators->have_drawn = generators->have_drawn || !own.get_state().equal(before);
     serving = generators;
   });
   run();

@@ -17,10 +17,11 @@ class OwnGenerators {
   void reseed(std::uint64_t seed);
   /// While `action` runs, this thread's random ops that were given no generator draw from these.
   void serve(const std::function<void()>& action);
-  [[nodiscard]] bool were_used() const { return !generators_.empty(); }
 
   /// The generator of a device, made at its first use.
   at::Generator of(at::Device device);
+
+  bool have_drawn = false;
 
  private:
   std::uint64_t seed_;

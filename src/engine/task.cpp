@@ -13,9 +13,9 @@ const PackedRows& Task::packed(std::size_t set) const {
   return packed_[set].rows;
 }
 
-at::Tensor Task::coded_targets(std::size_t set, at::ScalarType type) const {
-  const at::Tensor targets = sets[set].gather(sets[set].targets);
-  if (sets[set].has_labels()) {
+at::Tensor Task::coded_targets(const data::Dataset& rows, at::ScalarType type) const {
+  const at::Tensor targets = rows.gather(rows.targets);
+  if (rows.has_labels()) {
     return ops::code_labels(targets, coding.layer.outputs, coding.layer.output, type);
   }
   return ((targets - at::tensor(coding.targets.mean, at::kDouble)) /
@@ -23,14 +23,14 @@ at::Tensor Task::coded_targets(std::size_t set, at::ScalarType type) const {
       .to(type);
 }
 
-void Task::subtract_from_targets(std::size_t set, std::span<float> logits) const {
-  const cpu::MatrixView targets = view_of(sets[set].targets);
+void Task::subtract_from_targets(const data::Dataset& rows, std::span<float> logits) const {
+  const cpu::MatrixView targets = view_of(rows.targets);
   targets.visit([&](const auto* values) {
     for (std::int64_t output = 0; output < targets.columns; ++output) {
       const double mean = coding.targets.mean[output];
       const double inverse_scale = 1 / coding.targets.scale[output];
       std::int64_t next = output;
-      for (const std::int64_t row : sets[set].rows) {
+      for (const std::int64_t row : rows.rows) {
         const double target = (values[row * targets.columns + output] - mean) * inverse_scale;
         logits[next] = static_cast<float>(target) - logits[next];
         next += targets.columns;

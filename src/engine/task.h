@@ -39,11 +39,11 @@ class Task {
   /// For the fused engine. The first thread to ask packs the set.
   [[nodiscard]] const PackedRows& packed(std::size_t set) const;
 
-  /// A set's targets as the loss takes them, [rows, outputs], on the CPU.
-  [[nodiscard]] at::Tensor coded_targets(std::size_t set, at::ScalarType type) const;
+  /// The rows' targets as the loss takes them, [rows, outputs], on the CPU.
+  [[nodiscard]] at::Tensor coded_targets(const data::Dataset& rows, at::ScalarType type) const;
 
-  /// Replaces a regressor's logits on a set by its residuals, in standardised units.
-  void subtract_from_targets(std::size_t set, std::span<float> logits) const;
+  /// Replaces a regressor's logits on the rows by its residuals, in standardised units.
+  void subtract_from_targets(const data::Dataset& rows, std::span<float> logits) const;
 
   const Coding coding;
   const std::vector<data::Dataset> sets;

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "losskit/formula/log_exp.h"
+#include "ops/loss_ops.h"
 #include "ops/output_layer.h"
 
 namespace losskit::engine {
@@ -54,6 +55,23 @@ double TrainingLoss::reported(double descended_value) const {
              ? descended_value
              : asked.loss->shifted_term(std::sqrt(std::max(descended_value, 0.0)), asked.values)
                    .value;
+}
+
+at::Tensor mean_loss_of(const TrainingLoss& loss, const formula::Spec& spec,
+                        const at::Tensor& logits, const at::Tensor& targets,
+                        const at::Tensor& weights) {
+  const Output output = loss.layer.output;
+  const at::Tensor per_term =
+      weights.defined() && loss.term_per_output ? weights.unsqueeze(1).expand_as(logits) : weights;
+  if (loss.is_pooled() && loss.term_per_output) {
+    // log_exp stands in for an element loss, so each element is a sample.
+    return ops::call_spec(spec, ops::activate(logits, output).reshape({-1, 1}),
+                          targets.reshape({-1, 1}),
+                          {.weight = weights.defined() ? per_term.flatten() : weights});
+  }
+  const at::Tensor mean = ops::loss_of_logits(logits, targets, spec, output, per_term);
+  // As in the fused engine, a light mini-batch counts for less.
+  return weights.defined() && !loss.is_pooled() ? mean.mul(weights.mean()) : mean;
 }
 
 }  // namespace losskit::engine

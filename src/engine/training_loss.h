@@ -50,4 +50,10 @@ struct TrainingLoss {
   bool term_per_output;  // rather than per sample
 };
 
+/// Of logits [N, outputs] against coded targets of the same type, by `spec`, which has the same
+/// kind of terms as the loss that is descended. `weights` [N] may be undefined.
+at::Tensor mean_loss_of(const TrainingLoss& loss, const formula::Spec& spec,
+                        const at::Tensor& logits, const at::Tensor& targets,
+                        const at::Tensor& weights);
+
 }  // namespace losskit::engine

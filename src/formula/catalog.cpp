@@ -38,6 +38,8 @@ const char* expectation(Domain domain) {
       return "zero or positive (up to 1e18)";
     case Domain::non_zero:
       return "non-zero (either sign, with a magnitude from 1e-18 to 1e18)";
+    case Domain::fraction:
+      return "above 0 and below 1";
     case Domain::even:
       return "an even integer from 2 to 1024";
     case Domain::flag:

@@ -23,6 +23,8 @@ LOSSKIT_HOST_DEVICE inline bool is_within(Domain domain, double value) {
       return value >= 0 && value <= kLargestMagnitude;
     case Domain::non_zero:
       return in_range;
+    case Domain::fraction:
+      return in_range && value > 0 && value < 1;
     case Domain::even:
       return value >= 2 && value <= kLargestEven && 2 * std::floor(value / 2) == value;
     case Domain::flag:

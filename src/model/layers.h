@@ -11,7 +11,7 @@
 namespace losskit {
 
 /// Floats for the planes of a tile, uninitialised. A thread has one such room, which stays in its
-/// cache from one network to the next.
+/// cache from one network to the next. So it may have only one Scratch at a time.
 class Scratch {
  public:
   explicit Scratch(std::int64_t floats);

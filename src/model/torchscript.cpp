@@ -1,9 +1,9 @@
-// The only file that uses TorchScript. docs/deployment.md describes the format.
+// Writes an exported model. It is the only file that uses TorchScript.
+// docs/deployment.md describes the format.
 #include "losskit/torchscript.h"
 
 #include <ATen/ops/tensor.h>
 #include <torch/csrc/jit/api/module.h>
-#include <torch/csrc/jit/serialization/import.h>
 
 #include <locale>
 #include <sstream>
@@ -18,8 +18,6 @@
 
 namespace losskit {
 namespace {
-
-constexpr std::int64_t kFormatVersion = 2;
 
 // These mirror MlpImpl's methods. Users' names are attributes, and never become source text.
 constexpr std::string_view kSharedMethods = R"script(
@@ -134,39 +132,6 @@ torch::jit::Module to_script(const MlpImpl& model) {
   return script;
 }
 
-Mlp from_script(const torch::jit::Module& script) {
-  LOSSKIT_CHECK_VALUE(script.hasattr("losskit_format"), "it was not written by save_torchscript");
-  const std::int64_t version = script.attr("losskit_format").toInt();
-  LOSSKIT_CHECK_VALUE(version <= kFormatVersion,
-                      "it has format {}, and this losskit reads up to {}; upgrade losskit", version,
-                      kFormatVersion);
-  const auto tensor = [&](const std::string& name) { return script.attr(name).toTensor(); };
-  const auto names = [&](const std::string& name) {
-    return script.attr(name).to<std::vector<std::string>>();
-  };
-  Mlp model(
-      {.features = std::ssize(names("feature_names")),
-       .hidden = script.attr("hidden").toIntVector(),
-       .outputs = tensor("target_mean").numel(),
-       .activation = parse_name<Activation>(script.attr("activation").toStringRef(), "activation"),
-       .output = parse_name<Output>(script.attr("output").toStringRef(), "output"),
-       .seed = 0,
-       .feature_names = names("feature_names"),
-       .class_names = names("class_names"),
-       .categories =
-           version < 2 ? Categories() : script.attr("feature_categories").to<Categories>(),
-       .fill_missing = version >= 2 && script.attr("fills_missing").toBool()});
-  for (const auto& tensors : {model->named_parameters(), model->named_buffers()}) {
-    for (const auto& entry : tensors) {
-      const at::Tensor stored = tensor(entry.key()).detach();
-      LOSSKIT_CHECK_VALUE(stored.sizes() == entry.value().sizes(), "{} has shape {} instead of {}",
-                          entry.key(), stored.sizes(), entry.value().sizes());
-      entry.value().set_data(stored);
-    }
-  }
-  return model;
-}
-
 }  // namespace
 
 std::string to_archive(const MlpImpl& model) {
@@ -175,22 +140,8 @@ std::string to_archive(const MlpImpl& model) {
   return contents.str();
 }
 
-Mlp from_archive(const std::string& contents) {
-  std::istringstream stream(contents);
-  return from_script(torch::jit::load(stream, at::kCPU));
-}
-
 void save_torchscript(const Mlp& model, const std::filesystem::path& path) {
   replace_file(path, to_archive(*model));
-}
-
-Mlp load_torchscript(const std::filesystem::path& path) {
-  LOSSKIT_CHECK_VALUE(std::filesystem::is_regular_file(path), "cannot load {}: no such file", path);
-  try {
-    return from_script(torch::jit::load(path.string(), at::kCPU));
-  } catch (const c10::Error& error) {
-    LOSSKIT_THROW_VALUE("cannot load {} as a losskit model: {}", path, error.msg());
-  }
 }
 
 }  // namespace losskit

@@ -108,6 +108,11 @@ Tensor barron_loss(const Tensor& input, const Tensor& target, const Real& alpha,
   return call_loss("barron", input, target, {alpha, scale}, options);
 }
 
+Tensor quantile_loss(const Tensor& input, const Tensor& target, const Real& q,
+                     const LossOptions& options) {
+  return call_loss("quantile", input, target, {q}, options);
+}
+
 Tensor gce_loss(const Tensor& input, const Tensor& target, const Real& q,
                 const LossOptions& options) {
   return call_loss("gce", input, target, {q}, options);

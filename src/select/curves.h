@@ -26,8 +26,8 @@ struct Outcome {
 /// Observes a Descent, and can like it be copied and carried on later. Its Network is a Trainee
 /// (see train/descent.h) that also has:
 ///   value()           the current objective
-///   measure()         an EpochRecord with the errors, after `begin` or a step that has changed the
-///   network record(i, record) keeps that of the epoch at index i
+///   measure()         the errors, after `begin` or a step that has changed the network
+///   record(i, record) keeps the record of the epoch at index i
 class Curves {
  public:
   template <class Network>

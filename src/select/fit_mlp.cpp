@@ -21,11 +21,10 @@ class Recipes {
 
   void add(const Mlp& model, std::string_view spec) {
     const engine::TrainingLoss loss(spec, {model->options().output, model->options().outputs});
-    setup_.check_outputs(loss.layer.outputs);
+    if (all_.empty()) {
+      setup_.check_outputs(loss.layer.outputs);
+    }
     if (setup_.method.optimizer == Optimizer::levenberg_marquardt) {
-      LOSSKIT_CHECK_VALUE(
-          setup_.options.loss == spec || loss.regresses() || !setup_.searches,
-          "fit: levenberg_marquardt cannot train every loss that auto may choose; use lbfgs");
       engine::check_least_squares(architecture_of(*model), loss);
     }
     all_.push_back({model, coding_for(*model, loss), loss, setup_.schedule_for(loss)});
@@ -42,6 +41,7 @@ class Recipes {
     FitResult result =
         train::follow(choice.recipe, setup_, setup_.searches ? select::kShareOfSearch : 0);
     result.candidates = choice.candidates;
+    result.baseline_error = choice.baseline_error;
     if (device) {
       model.ptr()->to(at::Device(at::kCPU));
     }
@@ -157,11 +157,10 @@ FittedMlp fit_mlp(const at::Tensor& features, const at::Tensor& targets, const M
                   spec);
     }
   }
-  const bool needs_cpu =
-      options.engine == Engine::fused || options.optimizer == Optimizer::levenberg_marquardt;
-  FittedMlp fitted = recipes.fit_best(ops::has_gpu_kernels(features.device()) && !needs_cpu
-                                          ? std::optional(features.device())
-                                          : std::nullopt);
+  FittedMlp fitted =
+      recipes.fit_best(ops::has_gpu_kernels(features.device()) && !engine::demands_fused(options)
+                           ? std::optional(features.device())
+                           : std::nullopt);
   fitted.model->zero_grad();
   return fitted;
 }

@@ -36,18 +36,6 @@ void check_options(const StudyOptions& options, std::int64_t epochs) {
                       "study: optimizer must be adaptive, lbfgs or levenberg_marquardt, not adam");
 }
 
-at::Tensor checked_groups(const at::Tensor& groups, std::int64_t rows) {
-  if (!groups.defined()) {
-    return {};
-  }
-  LOSSKIT_CHECK_VALUE(
-      groups.dim() == 1 && groups.size(0) == rows &&
-          c10::isIntegralType(groups.scalar_type(), true),
-      "study: groups must hold one integer for each of the {} rows, but is {} with shape {}", rows,
-      groups.scalar_type(), groups.sizes());
-  return groups.to(at::kCPU, at::kLong).contiguous();
-}
-
 /// The machine's, or the container's if that is less.
 double memory_size() {
   const double physical =
@@ -119,12 +107,12 @@ Plan::Plan(const at::Tensor& features, const at::Tensor& targets, const StudyOpt
   }
   check_memory(*this);
 
-  const at::Tensor groups = checked_groups(options.groups, dataset.size());
-  splitter = dataset.splitter(data::span_of<std::int64_t>(groups));
+  data::set_groups(dataset, options.groups);
+  splitter = dataset.splitter();
   const int parts = validates() ? 3 : 2;
   LOSSKIT_CHECK_VALUE(splitter->units() >= parts,
                       "study: a split has {} parts, but there are only {} {}(s)", parts,
-                      splitter->units(), groups.defined() ? "group" : "row");
+                      splitter->units(), dataset.groups.defined() ? "group" : "row");
 }
 
 NetworkId Plan::identify(std::int64_t network) const {

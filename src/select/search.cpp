@@ -30,14 +30,15 @@ std::vector<Fold> make_folds(const data::Dataset& dataset, std::uint64_t seed) {
   constexpr std::size_t kMostFolds = 15;      // of a small table, where chance would else choose
   constexpr std::int64_t kMostRows = 20'000;  // more would cost time, and change the choice little
   constexpr std::int64_t kEnoughHeldOutRows = 1500;
-  LOSSKIT_CHECK_VALUE(dataset.size() >= 2,
-                      "fit: cross-validation needs 2 or more rows, but there is 1 sample");
-  const std::size_t count = std::min(kParts, dataset.size());
-  const bool samples = dataset.size() > kMostRows + kParts;
+  const data::Splitter splitter = dataset.splitter();
+  LOSSKIT_CHECK_VALUE(
+      splitter.units() >= 2, "fit: cross-validation needs 2 or more {}",
+      dataset.groups.defined() ? "groups, but there is 1" : "rows, but there is 1 sample");
+  const std::size_t count = std::min(kParts, splitter.units());
+  const bool samples = dataset.size() > kMostRows + kParts && splitter.units() > kParts;
   const double share = samples ? kMostRows / static_cast<double>(dataset.size()) : 1;
   const std::vector<double> fractions(samples ? count : count - 1,
                                       share / static_cast<double>(count));
-  const data::Splitter splitter = dataset.splitter();
   std::vector<Fold> folds;
   std::vector<data::Rows> parts;
   // Two folds at least, which a second thread gets through in the time of one.
@@ -104,13 +105,11 @@ struct Candidate {
   }
   [[nodiscard]] const Score& score() const { return trials[best_round()].score; }
   [[nodiscard]] double rank() const { return score().rank; }
+  [[nodiscard]] bool is_least_squares() const {
+    return recipe.loss.regresses() && recipe.loss.asked.loss->is_least_squares;
+  }
   [[nodiscard]] Activation activation() const { return recipe.model->options().activation; }
 };
-
-double root_mean_square(const std::vector<double>& values) {
-  return std::sqrt(std::inner_product(values.begin(), values.end(), values.begin(), 0.0) /
-                   static_cast<double>(values.size()));
-}
 
 class Search {
  public:
@@ -120,8 +119,13 @@ class Search {
         held_out_(all_held_out(folds_)),
         weights_(held_out_.gather(held_out_.weights)),
         // Of those that are tried, the last loss is the most robust.
-        judged_scale_(recipes.back().coding.targets.scale),
-        judge_(data::span_of<float>(weights_), root_mean_square(judged_scale_)) {
+        judged_(recipes.back().coding.targets),
+        named_(setup.chooses_loss ? std::nullopt : std::optional(recipes.back().loss)) {
+    if (!held_out_.has_labels()) {
+      judge_.emplace(held_out_,
+                     std::min(held_out_.effective_size(), setup.training.effective_size()), judged_,
+                     named_ ? &*named_ : nullptr, recipes.back().schedule.moves_scale());
+    }
     for (train::Recipe& recipe : recipes) {
       const bool is_fused = engine::chooses_fused(*recipe.model, setup.options, std::nullopt);
       std::vector<double> initial = flatten(trainable_parameters(*recipe.model));
@@ -201,13 +205,14 @@ class Search {
     network.is_wide = trainee.stage().is_wide;
     network.parameters = engine->parameter_vector();
 
+    const data::Dataset& held_out = network.task->sets[train::kHeldOut];
     const std::int64_t outputs = recipe.loss.layer.outputs;
-    const std::span own = std::span(candidate.predictions)
-                              .subspan(folds_[fold].first_held_out * outputs,
-                                       network.task->sets[train::kHeldOut].size() * outputs);
-    engine->predict(train::kHeldOut, own);
+    const std::span own =
+        std::span(candidate.predictions)
+            .subspan(folds_[fold].first_held_out * outputs, held_out.size() * outputs);
+    engine->predict(held_out, own);
     if (recipe.loss.regresses()) {
-      network.task->subtract_from_targets(train::kHeldOut, own);
+      network.task->subtract_from_targets(held_out, own);
     }
     if (!candidate.is_fused) {
       engine->load(candidate.initial);
@@ -218,7 +223,7 @@ class Search {
     for (Candidate* candidate : running) {
       candidate->trials.push_back({std::ranges::any_of(candidate->networks, &Network::is_wide)});
     }
-    if (held_out_.has_labels()) {
+    if (!judge_) {
       const at::Tensor labels = held_out_.gather(held_out_.targets);
       jobs.run(std::ssize(running), true, [&](std::int64_t job, std::int64_t /*thread*/) {
         const at::Tensor logits =
@@ -231,18 +236,21 @@ class Search {
     for (Candidate* candidate : running) {
       std::vector<float> rescaled = candidate->predictions;
       const std::vector<double>& own_scale = candidate->recipe.coding.targets.scale;
-      for (std::size_t i = 0; own_scale != judged_scale_ && i < rescaled.size(); ++i) {
+      for (std::size_t i = 0; own_scale != judged_.scale && i < rescaled.size(); ++i) {
         const std::size_t output = i % own_scale.size();
-        rescaled[i] *= static_cast<float>(own_scale[output] / judged_scale_[output]);
+        rescaled[i] *= static_cast<float>(own_scale[output] / judged_.scale[output]);
       }
-      candidate->trials.back().entry = judge_.enter(std::move(rescaled));
+      candidate->trials.back().entry =
+          judge_->enter(std::move(rescaled), candidate->is_least_squares());
       candidate->recipe.schedule.note_deviation_after(
-          round, train::usable_deviation(data::robust_deviation(candidate->predictions,
-                                                                data::span_of<float>(weights_))));
+          round,
+          train::usable_deviation(data::robust_deviation(
+              candidate->predictions, std::ssize(own_scale), data::span_of<float>(weights_))));
     }
+    judge_->weigh_evidence();
     for (Candidate& candidate : candidates_) {
       for (Trial& trial : candidate.trials) {
-        trial.score = judge_.score(trial.entry);
+        trial.score = judge_->score(trial.entry);
       }
     }
   }
@@ -256,14 +264,17 @@ class Search {
       return;
     }
     // The leader always goes on: what looks like overfitting may be a plateau before a hard
-    // pattern.
+    // pattern. So does least squares, which may yet learn what the others take for outliers.
     const Candidate* leader = std::ranges::min(rivals, {}, &Candidate::rank);
+    const auto is_safe = [&](const Candidate* each) {
+      return each == leader || each->is_least_squares();
+    };
     for (Candidate* candidate : rivals) {
-      candidate->is_running = candidate == leader || round - candidate->best_round() < kPatience;
+      candidate->is_running = is_safe(candidate) || round - candidate->best_round() < kPatience;
     }
-    std::erase_if(rivals,
-                  [&](const Candidate* each) { return !each->is_running || each == leader; });
-    if (rivals.size() > 1) {
+    if (std::ranges::count_if(rivals, &Candidate::is_running) > 2) {
+      std::erase_if(rivals,
+                    [&](const Candidate* each) { return !each->is_running || is_safe(each); });
       std::ranges::max(rivals, {}, &Candidate::rank)->is_running = false;
     }
   }
@@ -271,10 +282,14 @@ class Search {
   Choice choose() {
     // ReLU units fit wrong labels more readily, so they must be clearly better.
     std::ranges::stable_sort(candidates_, {}, [](const Candidate& candidate) {
-      return candidate.rank() * (candidate.activation() == Activation::relu ? 1.05 : 1);
+      const double margin = candidate.activation() == Activation::relu ? 0.05 : 0;
+      return candidate.rank() * (1 + std::copysign(margin, candidate.rank()));
     });
     const Candidate& winner = candidates_.front();
-    Choice choice{winner.recipe, {}};
+    Choice choice{winner.recipe, {}, baseline_error(held_out_)};
+    if (judge_ && (!named_ || winner.is_least_squares())) {
+      choice.recipe.cut_offs = judge_->cut_offs();
+    }
     choice.recipe.schedule.stop_after(winner.best_round());
     const auto [output, outputs] = winner.recipe.loss.layer;
     if (output == Output::softmax || (outputs == 1 && output != Output::linear)) {
@@ -284,9 +299,9 @@ class Search {
       if (candidate.activation() == winner.activation()) {
         const train::Schedule schedule =
             candidate.recipe.schedule.for_rows(setup_.training.effective_size());
-        choice.candidates.push_back({candidate.recipe.loss.name(),
-                                     schedule.weight_decay_of(candidate.best_round()),
-                                     candidate.rank(), candidate.score().error});
+        choice.candidates.push_back(
+            {candidate.recipe.loss.name(), schedule.weight_decay_of(candidate.best_round()),
+             candidate.rank(), candidate.score().error, candidate.score().trimmed_error});
       }
     }
     return choice;
@@ -296,8 +311,9 @@ class Search {
   std::vector<Fold> folds_;
   data::Dataset held_out_;  // of all folds, one after another
   at::Tensor weights_;      // of those rows
-  std::vector<double> judged_scale_;
-  ResidualJudge judge_;
+  Scaling judged_;          // the units in which regressors are compared
+  std::optional<engine::TrainingLoss> named_;
+  std::optional<ResidualJudge> judge_;
   std::deque<engine::Task> tasks_;
   std::vector<Candidate> candidates_;
 };
@@ -314,7 +330,7 @@ std::vector<std::string> candidate_losses(std::optional<engine::OutputLayer> lay
             "exp:tau=-0.8,output=softmax"};
   }
   if (layer->output == Output::linear) {
-    return {"l2", "huber:delta=1.345", "cauchy", "welsch"};
+    return {"mse", "huber:delta=1.345", "cauchy", "welsch"};
   }
   // s grows with the number of outputs and with the distance between their two targets.
   const double unit =

@@ -1,6 +1,7 @@
 // Chooses among recipes by cross-validation. docs/choosing.md gives the method.
 #pragma once
 
+#include <limits>
 #include <optional>
 #include <string>
 #include <vector>
@@ -19,6 +20,7 @@ struct Choice {
   train::Recipe recipe;  // its schedule ends at its best round
   /// Those with the chosen activation, the best first.
   std::vector<LossCandidate> candidates;
+  double baseline_error = std::numeric_limits<double>::quiet_NaN();
 };
 
 /// The recipes have one activation, or two with ReLU last. It leaves the recipes' models with the

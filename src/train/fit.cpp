@@ -1,5 +1,7 @@
 #include "train/fit.h"
 
+#include <ATen/TensorOperators.h>
+#include <ATen/ops/tensor.h>
 #include <c10/util/ScopeExit.h>
 
 #include <algorithm>
@@ -15,15 +17,6 @@
 namespace losskit {
 namespace train {
 namespace {
-
-/// The set of all rows as they were given, after those of `sets_of`.
-constexpr std::size_t kAllRows = 3;
-
-engine::Task task_of(const Setup& setup, engine::Coding coding) {
-  std::vector<data::Dataset> sets = sets_of(setup.training, setup.validation);
-  sets.push_back(setup.all);
-  return {std::move(coding), std::move(sets)};
-}
 
 /// Keeps the weights of the best epoch. A classifier is judged by its error first, because with
 /// τ > 0 the loss follows the one worst row. A regressor is judged by its loss, which is as robust
@@ -120,12 +113,32 @@ FitResult train(engine::Engine& engine, torch::nn::Module& module, const Schedul
   final_loss.values = schedule.moves_scale() ? stage.values : final_loss.values;
   result.loss = engine.loss.name();
   result.weight_decay = stage.weight_decay;
-  result.row_weights = row_weights(engine, kAllRows, final_loss);
+  result.row_weights = row_weights(engine, setup.all, final_loss);
   engine.publish(module);
   if (options.on_progress) {
     options.on_progress(1);
   }
   return result;
+}
+
+/// Shifts a trained regressor as Recipe::cut_offs asks, and returns FitResult::set_aside.
+std::vector<double> settle_means(engine::Engine& engine, const at::Tensor& biases,
+                                 const std::vector<double>& cut_offs) {
+  const data::Dataset& rows = engine.task.sets[engine::kTraining];
+  const std::vector<float> flat = residuals_on(engine, engine::kTraining);
+  const at::Tensor scale = at::tensor(engine.task.coding.targets.scale, at::kDouble);
+  const at::Tensor residuals = (at::tensor(flat, at::kDouble).view({rows.size(), -1}) * scale).t();
+  const auto mean_of = [weights = rows.gather(rows.weights)](const at::Tensor& x) {
+    return data::weighted_mean(x.to(at::kDouble), weights);
+  };
+  at::Tensor left_out = mean_of(residuals);
+  if (!cut_offs.empty() && biases.requires_grad()) {
+    const at::Tensor is_kept = residuals.abs() <= at::tensor(cut_offs, at::kDouble).unsqueeze(1);
+    const at::Tensor shift = (mean_of(residuals * is_kept) / mean_of(is_kept)).nan_to_num(0);
+    biases.detach().add_((shift / scale).to(biases.options()));
+    left_out -= shift;
+  }
+  return flatten({(left_out / mean_of(rows.gather(rows.targets).abs().t())).nan_to_num(0, 0, 0)});
 }
 
 }  // namespace
@@ -148,12 +161,16 @@ FitResult guarded(torch::nn::Module& module, const std::function<FitResult()>& t
 FitResult follow(const Recipe& recipe, const Setup& setup, double done) {
   MlpImpl& model = *recipe.model.ptr();
   set_scaling(model, recipe.coding.features, recipe.coding.targets);
-  const engine::Task task = task_of(setup, recipe.coding);
+  const engine::Task task(recipe.coding, sets_of(setup.training, setup.validation));
   const auto engine =
       make_engine(engine::chooses_fused(model, setup.options, setup.rows_per_step()), model, task,
                   recipe.loss, flatten(trainable_parameters(model)));
   FitResult result = train(*engine, model, recipe.schedule, setup, done);
-  if (model.weights.back().requires_grad() && model.biases.back().requires_grad()) {
+  if (recipe.loss.regresses()) {
+    result.set_aside = settle_means(*engine, model.biases.back(), recipe.cut_offs);
+  } else if (result.best_epoch > recipe.schedule.settles_after(1) &&
+             model.weights.back().requires_grad() && model.biases.back().requires_grad()) {
+    // The factor suits the last round's weights, not earlier ones that validation has kept.
     model.weights.back().detach().mul_(recipe.sharpening);
     model.biases.back().detach().mul_(recipe.sharpening);
   }
@@ -164,9 +181,8 @@ FitResult follow(const Recipe& recipe, const Setup& setup, double done) {
 
 FitResult fit(torch::nn::Module& module, const std::function<at::Tensor(const at::Tensor&)>& logits,
               const at::Tensor& features, const at::Tensor& targets, const FitOptions& options) {
-  LOSSKIT_CHECK_VALUE(
-      options.optimizer != Optimizer::levenberg_marquardt && options.engine != Engine::fused,
-      "fit: levenberg_marquardt and Engine::fused need a losskit::Mlp");
+  LOSSKIT_CHECK_VALUE(!engine::demands_fused(options),
+                      "fit: levenberg_marquardt and Engine::fused need a losskit::Mlp");
   LOSSKIT_CHECK_VALUE(options.loss != train::kAutomaticLoss && !options.tune.value_or(false),
                       "fit: the loss auto and tune need a losskit::Mlp");
   const bool classifies = data::holds_classes(targets, options.output);
@@ -200,7 +216,8 @@ FitResult fit(torch::nn::Module& module, const std::function<at::Tensor(const at
         formula::parse_spec(spec).output.value_or(outputs == 1 ? Output::sigmoid : Output::softmax);
     const engine::TrainingLoss loss(
         spec, {options.output.value_or(classifies ? for_labels : Output::linear), outputs});
-    const engine::Task task = train::task_of(setup, {loss.layer, Scaling(0), Scaling(outputs)});
+    const engine::Task task({loss.layer, Scaling(0), Scaling(outputs)},
+                            train::sets_of(setup.training, setup.validation));
     const auto engine = make_autograd_engine(module, functions, task, loss, options.seed);
     return train::train(*engine, module, setup.schedule_for(loss), setup, 0);
   });

@@ -18,6 +18,9 @@ struct Recipe {
   Schedule schedule;
   /// Multiplies a classifier's logits, so that its probabilities match how often it is right.
   double sharpening = 1;
+  /// If given, a regressor's outputs are shifted to the mean of their targets, leaving out those
+  /// whose residuals are larger than these.
+  std::vector<double> cut_offs{};
 };
 
 /// Trains the recipe's model on the setup's rows. Progress goes on from the fraction `done`.
@@ -27,7 +30,8 @@ FitResult follow(const Recipe& recipe, const Setup& setup, double done);
 /// its old values too.
 FitResult guarded(torch::nn::Module& module, const std::function<FitResult()>& train);
 
-/// As FitResult::row_weights, for one set of the engine's task and the loss `spec`.
-at::Tensor row_weights(engine::Engine& engine, std::size_t set, const formula::Spec& spec);
+/// As FitResult::row_weights, by the loss `spec`.
+at::Tensor row_weights(engine::Engine& engine, const data::Dataset& rows,
+                       const formula::Spec& spec);
 
 }  // namespace losskit::train

@@ -1,5 +1,6 @@
 // How much a loss heeds each row at the end of a fit.
 #include <ATen/TensorOperators.h>
+#include <ATen/ops/cat.h>
 #include <ATen/ops/empty.h>
 #include <ATen/ops/ones.h>
 
@@ -12,23 +13,31 @@ namespace losskit::train {
 namespace {
 
 /// For each row, the size of the residual that the loss sees: its norm, or its largest entry.
-at::Tensor residual_sizes(engine::Engine& engine, std::size_t set, const formula::LossInfo& loss) {
+at::Tensor residual_sizes(engine::Engine& engine, const data::Dataset& rows,
+                          const formula::LossInfo& loss) {
+  constexpr std::int64_t kRowsAtOnce = 4096;
   const auto [output, outputs] = engine.loss.layer;
-  const at::Tensor logits = at::empty({engine.task.sets[set].size(), outputs}, at::kFloat);
-  engine.predict(set, std::span(logits.data_ptr<float>(), logits.numel()));
-  const at::Tensor r =
-      ops::activate(logits, output).sub_(engine.task.coded_targets(set, at::kFloat)).abs_();
   const bool takes_norm =
       formula::has_term_per_sample(loss.family) && loss.label_exponent == nullptr;
-  return takes_norm ? r.square_().sum(1).sqrt() : r.amax(1);
+  std::vector<at::Tensor> sizes;
+  for (std::int64_t first = 0; first < rows.size(); first += kRowsAtOnce) {
+    const data::Dataset some = rows.slice(first, kRowsAtOnce);
+    const at::Tensor logits = at::empty({some.size(), outputs}, at::kFloat);
+    engine.predict(some, std::span(logits.data_ptr<float>(), logits.numel()));
+    const at::Tensor r =
+        (ops::activate(logits, output) - engine.task.coded_targets(some, at::kFloat)).abs();
+    sizes.push_back(takes_norm ? r.square().sum(1).sqrt() : r.amax(1));
+  }
+  return at::cat(sizes);
 }
 
 }  // namespace
 
-at::Tensor row_weights(engine::Engine& engine, std::size_t set, const formula::Spec& spec) {
+at::Tensor row_weights(engine::Engine& engine, const data::Dataset& rows,
+                       const formula::Spec& spec) {
   if (spec.loss->label_exponent != nullptr) {
     // The largest residual of a softmax is the label's, 1 - p.
-    return (1 - residual_sizes(engine, set, *spec.loss))
+    return (1 - residual_sizes(engine, rows, *spec.loss))
         .clamp_min(0)
         .pow(spec.loss->label_exponent(spec.values));
   }
@@ -40,9 +49,9 @@ at::Tensor row_weights(engine::Engine& engine, std::size_t set, const formula::S
     return of_residual.loss->shifted_term(r, spec.values).weight;
   };
   if (of_residual.loss->shifted_term == nullptr || weight_at(1e30) >= weight_at(0)) {
-    return at::ones(engine.task.sets[set].size(), at::kFloat);
+    return at::ones(rows.size(), at::kFloat);
   }
-  const at::Tensor sizes = residual_sizes(engine, set, *spec.loss);
+  const at::Tensor sizes = residual_sizes(engine, rows, *spec.loss);
   const double reference = of_residual.loss->weight_has_pole ? sizes.median().item<double>() : 0;
   return (ops::curve_fused(sizes, of_residual, ops::Curve::weight) / weight_at(reference))
       .clamp_max(1);

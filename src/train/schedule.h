@@ -40,7 +40,8 @@ LOSSKIT_HOST_DEVICE inline double usable_deviation(double deviation) {
 /// - The weight decay, if it is tuned. Then the epochs are cut into *rounds*, each with half the
 ///   decay of the last and a quarter longer. They pass from the smoothest network to the most
 ///   flexible, and the short early ones do not converge to a collapsed network. The scale follows
-///   the held-out residuals that the search notes after each round, and the search picks the last.
+///   the held-out residuals that the search notes after each round, and the search chooses
+///   the round to stop after.
 class Schedule {
  public:
   struct Options {

@@ -1,11 +1,12 @@
 #include "train/setup.h"
 
+#include <ATen/ops/constant_pad_nd.h>
+#include <ATen/ops/tensor.h>
 #include <c10/core/InferenceMode.h>
 
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <limits>
 
 #include "formula/message.h"
 #include "formula/names.h"
@@ -55,12 +56,22 @@ Method method_of(const FitOptions& options, bool is_tuned) {
 
 Setup::Setup(const at::Tensor& features, const at::Tensor& targets, const data::Format& format,
              const FitOptions& given, bool tunes, bool chooses)
-    : options(given), is_tuned(tunes), searches(tunes || chooses), method(method_of(given, tunes)) {
+    : options(given),
+      is_tuned(tunes),
+      chooses_loss(chooses),
+      searches(tunes || chooses),
+      method(method_of(given, tunes)) {
   check_options(options);
   all = training = data::make_dataset(features, targets, format);
   if (all.has_labels()) {
-    data::count_classes(all, 0, std::numeric_limits<std::int64_t>::max());
+    // Before anything takes memory for each class.
+    constexpr std::int64_t kMostClassesWithFewRows = 1'000'000;
+    data::count_classes(all, 0, kMostClassesWithFewRows);
   }
+  data::set_groups(training, options.groups);
+  const std::vector<double> class_factors = data::weigh_rows(
+      training, {options.sample_weight, options.class_weight, options.balance_classes}, searches);
+
   const at::Tensor& held = options.validation_features;
   if (held.defined() || options.validation_targets.defined()) {
     LOSSKIT_CHECK_VALUE(options.validation_fraction == 0,
@@ -69,14 +80,24 @@ Setup::Setup(const at::Tensor& features, const at::Tensor& targets, const data::
         !held.defined() || (held.dim() > 0 && held.sizes().slice(1) == features.sizes().slice(1)),
         "validation_features has shape {} but features has {}", held.sizes(), features.sizes());
     validation = data::make_dataset(held, options.validation_targets, format, "validation_");
+    if (!class_factors.empty()) {  // a class that training lacks cannot be learnt, and counts for 0
+      const std::int64_t known = std::ssize(class_factors);
+      const at::Tensor weights = at::constant_pad_nd(at::tensor(class_factors, at::kDouble), {0, 1})
+                                     .index_select(0, validation.targets.clamp_max(known));
+      validation.weights = weights.div(weights.mean()).nan_to_num(1).to(at::kFloat);
+    }
   } else if (options.validation_fraction > 0) {
-    LOSSKIT_CHECK_VALUE(all.size() >= 2, "fit: validation_fraction needs at least 2 rows");
+    const data::Splitter splitter = training.splitter();
+    LOSSKIT_CHECK_VALUE(splitter.units() >= 2, "fit: validation_fraction needs at least 2 {}",
+                        training.groups.defined() ? "groups" : "rows");
     Random random(options.seed);
-    const auto parts = all.splitter().split(std::array{options.validation_fraction}, random);
-    validation = all.view(parts[0]);
-    training = all.view(parts[1]);
+    const auto parts = splitter.split(std::array{options.validation_fraction}, random);
+    validation = training.at_places(parts[0]);
+    training = training.at_places(parts[1]);
+    if (training.weights.defined()) {
+      training.weights = training.weights.div(training.gather(training.weights).mean());
+    }
   }
-  data::weigh_rows(training, validation, options.sample_weight, searches);
 }
 
 void Setup::check_outputs(std::int64_t outputs) const {

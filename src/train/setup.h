@@ -17,7 +17,7 @@ inline constexpr std::string_view kAutomaticLoss = "auto";
 inline std::string_view usual_loss(bool classifies) { return classifies ? "ce" : "mse"; }
 
 struct Setup {
-  /// Throws c10::ValueError for bad options or data. `chooses` is for the loss.
+  /// Throws c10::ValueError for bad options or data.
   Setup(const at::Tensor& features, const at::Tensor& targets, const data::Format& format,
         const FitOptions& given, bool tunes, bool chooses);
 
@@ -28,6 +28,7 @@ struct Setup {
 
   const FitOptions& options;
   bool is_tuned;
+  bool chooses_loss;
   bool searches;  // by cross-validation, for which equal rows are merged
   Method method;
   data::Dataset all;  // as it was given, with no weights

@@ -63,11 +63,17 @@ double Trainee::loss_at(const formula::Values& values) {
 
 double Trainee::deviation() {
   const data::Dataset& probe = engine_.task.sets[probe_];
-  std::vector<float> residuals(probe.size() * engine_.loss.layer.outputs);
-  engine_.predict(probe_, residuals);
-  engine_.task.subtract_from_targets(probe_, residuals);
-  return usable_deviation(
-      data::robust_deviation(residuals, data::span_of<float>(probe.gather(probe.weights))));
+  const std::vector<float> residuals = residuals_on(engine_, probe_);
+  return usable_deviation(data::robust_deviation(
+      residuals, engine_.loss.layer.outputs, data::span_of<float>(probe.gather(probe.weights))));
+}
+
+std::vector<float> residuals_on(engine::Engine& engine, std::size_t set) {
+  const data::Dataset& rows = engine.task.sets[set];
+  std::vector<float> residuals(rows.size() * engine.loss.layer.outputs);
+  engine.predict(rows, residuals);
+  engine.task.subtract_from_targets(rows, residuals);
+  return residuals;
 }
 
 }  // namespace losskit::train

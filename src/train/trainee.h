@@ -49,4 +49,7 @@ class Trainee {
   double value_ = 0;
 };
 
+/// A regressor's residuals on one set, [rows, outputs], in standardised units.
+std::vector<float> residuals_on(engine::Engine& engine, std::size_t set);
+
 }  // namespace losskit::train

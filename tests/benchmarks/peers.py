@@ -106,6 +106,7 @@ FORMULAS = {
     "exp": lambda y, t, reduce, tau: tau * reduce((squared_norm(y, t) / tau).exp()),
     "log_exp": log_exp,
     "l2": lambda y, t, reduce: 0.5 * reduce.own(F.mse_loss, y, t),
+    "quantile": lambda y, t, reduce, q=0.5: reduce(torch.maximum(q * (t - y), (q - 1) * (t - y))),
     "fair": fair,
     "cauchy": cauchy,
     "geman_mcclure": geman_mcclure,

@@ -34,7 +34,7 @@ def jax_forms(networks, epochs):
     forms = {choice: jax_form(networks, epochs, *choice) for choice in choices}
     for form in forms.values():
         form()
-    ranked = sorted(forms, key=lambda choice: seconds_of(forms[choice]))
+    ranked = sorted(forms, key=lambda choice: min(seconds_of(forms[choice]) for _ in range(3)))
     best, plain = ranked[0], next(choice for choice in ranked if not any(choice[1:]))
     name = best[0] + ", samples last" * best[1] + ", per core" * best[2]
     return name, forms[best], forms[plain]

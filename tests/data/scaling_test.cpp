@@ -21,7 +21,9 @@ TEST(WeightedScaling, IsThatOfRepeatedRows) {
     const Scaling plain = data::scale_features(dataset);
     const Tensor deviation = repeated.std(0, false);
     EXPECT_TRUE(close(as_tensor(plain.mean), repeated.mean(0), 1e-6, 1e-5));
-    EXPECT_TRUE(close(as_tensor(plain.scale), torch::where(deviation > 0, deviation, 1), 1e-6));
+    EXPECT_TRUE(close(as_tensor(plain.scale),
+                      torch::where(deviation > 0, deviation, repeated[0].abs().clamp_min(1)),
+                      1e-6));
 
     const Scaling robust = data::scale_targets(dataset, /*robustly=*/true);
     EXPECT_TRUE(close(as_tensor(robust.mean), repeated.quantile(0.5, 0))) << rows;

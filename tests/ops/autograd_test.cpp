@@ -110,10 +110,10 @@ TEST_P(EveryLoss, TensorParametersActAsNumbersAndHaveGradients) {
       return detail::call_loss(name(), place(input), place(t), parameters, {}).cpu();
     };
     const Tensor input = leaf(y);
-    const Tensor parameter = leaf(doubles(1.25));
-    const Tensor input_gradient = grad({with(1.25, input)}, {input})[0];
-    for (const Tensor& form : {parameter, parameter.detach(), torch::tensor(1.25F)}) {
-      EXPECT_TRUE(close(with(form, y), with(1.25, y)));
+    const Tensor parameter = leaf(doubles(0.75));
+    const Tensor input_gradient = grad({with(0.75, input)}, {input})[0];
+    for (const Tensor& form : {parameter, parameter.detach(), torch::tensor(0.75F)}) {
+      EXPECT_TRUE(close(with(form, y), with(0.75, y)));
       EXPECT_TRUE(close(grad({with(form, input)}, {input})[0], input_gradient));
     }
     EXPECT_TRUE(close(

@@ -17,8 +17,8 @@ TEST_P(EveryLoss, APerfectFitHasAGradientOfExactlyZero) {
 }
 
 TEST_P(EveryLoss, OppositeResidualsHaveEqualTermsAndOppositeGradients) {
-  if (takes_probabilities()) {
-    GTEST_SKIP() << "not a residual loss";
+  if (takes_probabilities() || info().name == "quantile") {
+    GTEST_SKIP() << "not a symmetric loss of the residual";
   }
   const Outcome outcome = run(torch::zeros({2, 2}), torch::tensor({{-3.F, 0.F}, {3.F, 0.F}}),
                               {.reduction = reductions().front()});

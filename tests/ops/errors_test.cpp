@@ -48,6 +48,7 @@ TEST_P(EveryLossOnCpu, RefusesParametersOutsideTheirDomain) {
       {Domain::any, {kNan}},
       {Domain::scale, {0, -1, kNan, kInf}},
       {Domain::positive, {0, -1, kNan, kInf}},
+      {Domain::fraction, {0, 1, -0.5, kNan}},
       {Domain::non_negative, {-1, kNan, kInf}},
       {Domain::non_zero, {0, kNan, -kInf, 1e-30}},
       {Domain::even, {3, 0, -2, 2.5, kNan}},

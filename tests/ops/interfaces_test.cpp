@@ -51,6 +51,8 @@ TEST_P(EveryLossOnCpu, HasAFunctionAndAModuleWithTheOpsDefaults) {
        {[](In y, In t) { return losskit::log_cosh_loss(y, t); }, through(nn::LogCoshLoss())}},
       {"barron",
        {[](In y, In t) { return losskit::barron_loss(y, t); }, through(nn::BarronLoss())}},
+      {"quantile",
+       {[](In y, In t) { return losskit::quantile_loss(y, t); }, through(nn::QuantileLoss())}},
       {"gce", {[](In y, In t) { return losskit::gce_loss(y, t); }, through(nn::GceLoss())}},
       {"sce", {[](In y, In t) { return losskit::sce_loss(y, t); }, through(nn::SceLoss())}},
       // End of the generated part.

@@ -15,12 +15,12 @@ TEST_P(EveryLoss, WithDimTakesTheNormOfEachSample) {
     const Tensor t = random({67, outputs}) / std::sqrt(outputs);
     const Tensor weight = torch::rand(67, torch::kDouble);
     const Tensor norm = (t - y).norm(2, 1, /*keepdim=*/true);
-    const Outcome of_norm = expected(norm, 0 * norm, {.weight = weight.unsqueeze(1)});
+    const Outcome of_norm = expected(0 * norm, norm, {.weight = weight.unsqueeze(1)});
     for (const bool create_graph : {false, true}) {
       const Tensor value = call(y.t(), t.t(), {.weight = weight, .dim = 0});
       EXPECT_TRUE(close(value, of_norm.value, 1e-12));
       EXPECT_TRUE(close(grad({value}, {y}, {}, true, create_graph)[0],
-                        of_norm.gradient * (y - t) / norm, 1e-10, 1e-15));
+                        of_norm.gradient * (t - y) / norm, 1e-10, 1e-15));
     }
     const char* joint = spec().find(':') == std::string::npos ? ":" : ",";
     EXPECT_TRUE(close(loss(y, t, spec() + joint + "norm=true", {.weight = weight}), of_norm.value));

@@ -157,7 +157,7 @@ def test_the_defaults_choose_a_loss_and_mark_outliers():
     wrong = np.arange(len(y)) % 7 == 0
     model = losskit.fit(X, y + np.random.default_rng(0).normal(0, 1, len(y)) + 1000 * wrong)
     assert np.abs(model.predict(X) - y).mean() < 1
-    assert model.report["loss"] == model.report["candidates"][0]["loss"] != "l2"
+    assert model.report["loss"] == model.report["candidates"][0]["loss"] != "mse"
     assert ((model.report["row_weights"] < 0.1) == wrong).all()
 
 
@@ -216,6 +216,20 @@ def test_a_validation_frame_is_matched_by_name():
         errors(frame[["a", "c"]])
     for names in frame.columns, np.array(["a", "b", "c"]):
         assert losskit.fit(X, y, "ce", feature_names=names).feature_names == ["a", "b", "c"]
+
+
+def test_class_weights_and_groups_are_given_by_label():
+    X, y = np.zeros((100, 1)), np.where(np.arange(100) % 5 == 0, "rare", "common")
+
+    def share(class_weight):
+        return losskit.fit(X, y, "ce", [], class_weight=class_weight, tune=False)(X)[0, 1]
+
+    shares = [share(each) for each in (None, "balanced", {"rare": 16})]
+    assert shares == pytest.approx([0.2, 0.5, 0.8], abs=1e-3)
+    with pytest.raises(ValueError, match="'Rare', which does not occur"):
+        share({"Rare": 2})
+    with pytest.raises(ValueError, match="2 or more groups"):
+        losskit.fit(X, y, groups=["one"] * 100)
 
 
 def test_opens_a_stored_pickle():

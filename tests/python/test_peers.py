@@ -96,6 +96,13 @@ def test_scipy():
         assert loss(0 * R, R, 2, times, "sum").item() == pytest.approx(cost)
 
 
+def test_scikit_learns_pinball_loss():
+    pinball = pytest.importorskip("sklearn.metrics").mean_pinball_loss
+    for q in 0.1, 0.5, 0.9:
+        wanted = pinball(R.numpy(), 0 * R.numpy(), sample_weight=W.numpy(), alpha=q)
+        assert L.quantile_loss(0 * R, R, q, W).item() == pytest.approx(wanted)
+
+
 def test_gtsam():
     estimators = pytest.importorskip("gtsam").noiseModel.mEstimator
     for name in "Fair", "Huber", "Cauchy", "Tukey", "Welsch", "GemanMcClure":

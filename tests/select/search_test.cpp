@@ -40,7 +40,7 @@ TEST(AutomaticLoss, PicksARobustLossForOutliers) {
   const Tensor wrong = torch::rand({400, 1}) < 0.2;
   const auto [model, result] = fit_mlp(x, x.sin() + 0.05 * torch::randn_like(x) + 30 * wrong);
   EXPECT_LT(number((model->forward(x) - x.sin()).square().mean().sqrt()), 0.02);
-  EXPECT_EQ(result.candidates.back().loss, "l2");
+  EXPECT_EQ(result.candidates.back().loss, "mse");
   EXPECT_TRUE((result.row_weights < 0.1).equal(wrong.squeeze(1)));
 }
 
@@ -170,6 +170,19 @@ TEST(AutomaticLoss, KeepsFrozenLayersFrozenInTheSearchToo) {
   }
   EXPECT_TRUE(all_zero(blind->weights[0]));
   EXPECT_LT(search_briefly(small_classifier()).candidates[0].error, 0.2);
+}
+
+TEST(AutomaticLoss, LeavesAModelAloneThatValidatesBestAsItCame) {
+  const NoisyBlobs data;
+  const Mlp model = small_classifier();
+  fit(model, data.x, data.truth);
+  const Tensor before = weights_of(*model);
+  const FitOptions options{.loss = "auto",
+                           .epochs = 30,
+                           .validation_features = data.x,
+                           .validation_targets = data.truth};
+  EXPECT_EQ(fit(model, data.x, data.labels, options).best_epoch, 0);
+  EXPECT_TRUE(weights_of(*model).equal(before));
 }
 
 TEST(AutomaticLoss, CopesWithTwoRowsAndRefusesOtherModules) {

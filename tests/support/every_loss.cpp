@@ -67,6 +67,12 @@ const Reference& reference_for(std::string_view name) {
       {"log_exp", {"log_exp:tau=3", exp_terms}},
       {"l2", {"l2", [](In, In, In r) { return Expected{r * r / 2, r}; }}},
       {"l1", {"l1", [](In, In, In r) { return Expected{r.abs(), r.sign()}; }}},
+      {"quantile",
+       {"quantile:q=0.75",
+        [](In, In, In r) {
+          return Expected{torch::maximum(0.75 * r, -0.25 * r),
+                          (0.75 - (r < 0).to(r.dtype())) * (r != 0)};
+        }}},
       {"fair",
        {"fair:c=2",
         [](In, In, In r) {

@@ -113,6 +113,17 @@ TEST_P(Fit, TakesConstantColumnsAndLargeOffsets) {
   EXPECT_TRUE(close(constant->forward(x), torch::full({100, 1}, 7.0), 1e-4));
 }
 
+TEST_P(Fit, AColumnThatVariesOnlyByRoundingIsConstant) {
+  const Tensor useful = torch::linspace(-1, 1, 100, torch::kDouble);
+  const Tensor rounded =
+      torch::where(torch::arange(100) % 2 == 0, doubles(0.3), doubles(0.1 + 0.2));
+  const Mlp model(
+      {.features = 2, .hidden = {4}, .outputs = 1, .output = Output::linear, .seed = 0});
+  train(model, torch::stack({useful, rounded}, 1), useful);
+  EXPECT_TRUE(
+      close(model->forward(torch::stack({useful, rounded + 0.01}, 1)).squeeze(1), useful, 0, 0.05));
+}
+
 TEST_P(Fit, MiniBatchesAreSeeded) {
   const auto weights_with = [](std::uint64_t seed) {
     const Mlp model = thyroid_model(Output::softmax);

@@ -82,7 +82,16 @@ struct List {
 /// The values that a parameter may take. A `scale` is positive and in the units of r, so that it
 /// can follow the data's. `evaluate` receives an `even` parameter as an int, a `flag` as a bool,
 /// and the others in the number type.
-enum class Domain : std::uint8_t { scale, positive, non_negative, non_zero, any, even, flag };
+enum class Domain : std::uint8_t {
+  scale,
+  positive,
+  non_negative,
+  non_zero,
+  fraction,
+  any,
+  even,
+  flag
+};
 
 struct Parameter {
   std::string_view name;

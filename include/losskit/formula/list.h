@@ -19,6 +19,7 @@
 #include "losskit/formula/log_exp.h"
 #include "losskit/formula/moller.h"
 #include "losskit/formula/mse.h"
+#include "losskit/formula/quantile.h"
 #include "losskit/formula/sce.h"
 #include "losskit/formula/smf.h"
 #include "losskit/formula/tukey.h"
@@ -29,8 +30,9 @@
 namespace losskit::formula {
 
 /// Drives kernels, op registration, look-up by spec, the tests and the benchmarks.
-using AllLosses = List<Mse, CategoricalCrossEntropy, BinaryCrossEntropy, Zedm, Smf, Moller, Exp,
-                       LogExp, L2, L1, Fair, Huber, Cauchy, GemanMcClure, Lmls, Welsch, Tukey,
-                       Charbonnier, LogCosh, Barron, Gce, Sce, CrossEntropy, LogisticCrossEntropy>;
+using AllLosses =
+    List<Mse, CategoricalCrossEntropy, BinaryCrossEntropy, Zedm, Smf, Moller, Exp, LogExp, L2, L1,
+         Fair, Huber, Cauchy, GemanMcClure, Lmls, Welsch, Tukey, Charbonnier, LogCosh, Barron,
+         Quantile, Gce, Sce, CrossEntropy, LogisticCrossEntropy>;
 
 }  // namespace losskit::formula

@@ -1,5 +1,5 @@
-// An MLP's loss and gradient with no dispatcher call, and with no allocation after the first
-// evaluation. Threads share large sets by chunks of tiles. The chunks depend on the sizes alone,
+// An MLP's loss and gradient with no dispatcher call.
+// Threads share large sets by chunks of tiles. The chunks depend on the sizes alone,
 // and their sums are added in order, so the results are the same for any number of threads.
 #include <ATen/ops/from_blob.h>
 #include <ATen/ops/zeros_like.h>
@@ -111,9 +111,8 @@ class FusedEngine final : public Engine, public optim::LeastSquares {
     return average(packed(set), spec, false, other_offset_).value;
   }
 
-  void predict(std::size_t set, std::span<float> logits) override {
+  void predict(const data::Dataset& dataset, std::span<float> logits) override {
     catch_up();
-    const data::Dataset& dataset = task.sets[set];
     const Scaling& scaling = task.coding.features;
     layers_.predict(
         {view_of(dataset.features), dataset.rows.data(), scaling.mean.data(), scaling.scale.data()},

@@ -636,6 +636,35 @@ def barron_loss(
     )
 
 
+def quantile_loss(
+    input: Tensor,
+    target: Tensor,
+    q: Real = 0.5,
+    weight: Tensor | None = None,
+    reduction: str = "mean",
+    dim: int | None = None,
+) -> Tensor:
+    """The pinball loss, whose minimiser is a quantile of the targets.
+
+    Each element has the term ``max(q r, (q - 1) r)``, with ``r = target - input``. ``input``,
+    ``target`` and the terms have one shape. With ``dim``, ``r`` is the norm along that axis, which
+    the terms then lack.
+
+    Source: Koenker and Bassett (1978).
+
+    Args:
+        q: The share of the targets that should lie below the input. Between 0 and 1.
+    """
+    op = ops.quantile_loss
+    if not is_scripting():
+        op = _overload(op, q)
+    if weight is None and dim is None:
+        if reduction == "mean":
+            return op(input, target, _real(q))
+        return op(input, target, _real(q), reduction=reduction)
+    return op(input, target, _real(q), weight=weight, reduction=reduction, dim=dim)
+
+
 def gce_loss(
     input: Tensor,
     target: Tensor,

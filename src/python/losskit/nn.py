@@ -481,6 +481,30 @@ class BarronLoss(_Loss):
         )
 
 
+class QuantileLoss(_Loss):
+    """``max(q r, (q - 1) r)``. See `losskit.functional.quantile_loss`."""
+
+    def __init__(
+        self,
+        q: Real = 0.5,
+        *,
+        weight: Tensor | None = None,
+        reduction: str = "mean",
+        dim: int | None = None,
+    ) -> None:
+        super().__init__(q=q, weight=weight, reduction=reduction, dim=dim)
+
+    def forward(self, input: Tensor, target: Tensor, weight: Tensor | None = None) -> Tensor:
+        return F.quantile_loss(
+            input,
+            target,
+            self.q,
+            self.weight if weight is None else weight,
+            self.reduction,
+            self.dim,
+        )
+
+
 class GceLoss(_Loss):
     """``Σ t (1 - y^q)/q``. See `losskit.functional.gce_loss`."""
 

@@ -18,7 +18,6 @@ require("sklearn", "sklearn")
 
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import check_random_state
-from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
 
@@ -70,9 +69,14 @@ class _Estimator(BaseEstimator):
         check_is_fitted(self)
         return self.model_.to_module()
 
-    def _fit(self, X: NDArray[Any], y: NDArray[Any], sample_weight: NDArray[Any] | None) -> None:
+    def _fit(
+        self,
+        X: NDArray[Any],
+        y: NDArray[Any],
+        sample_weight: NDArray[Any] | None,
+        groups: Data | None,
+    ) -> None:
         options = self.get_params()
-        options.pop("class_weight", None)
         seed = check_random_state(options.pop("random_state")).randint(2**31)
         names = list(getattr(self, "feature_names_in_", ()))
         self.model_ = fit(
@@ -80,6 +84,7 @@ class _Estimator(BaseEstimator):
             y,
             **options,
             sample_weight=sample_weight,
+            groups=groups,
             feature_names=names,
             seed=seed,
             progress=False,
@@ -141,16 +146,16 @@ class MLPClassifier(ClassifierMixin, _Estimator):
         )
         self.class_weight = class_weight
 
-    def fit(self, X: Data, y: Data, sample_weight: Data | None = None) -> "MLPClassifier":
+    def fit(
+        self, X: Data, y: Data, sample_weight: Data | None = None, groups: Data | None = None
+    ) -> "MLPClassifier":
         features, labels = validate_data(self, X, y, dtype=_FLOATS, ensure_min_samples=2)
         check_classification_targets(labels)
         weights = None if sample_weight is None else _check_sample_weight(sample_weight, features)
-        if self.class_weight is not None:
-            weights = compute_sample_weight(self.class_weight, labels) * (
-                1 if weights is None else weights
-            )
         self.classes_ = np.unique(labels)
-        self._fit(features, labels.astype(int) if labels.dtype.kind == "f" else labels, weights)
+        self._fit(
+            features, labels.astype(int) if labels.dtype.kind == "f" else labels, weights, groups
+        )
         return self
 
     def predict_proba(self, X: Data) -> NDArray[Any]:
@@ -169,13 +174,15 @@ class MLPRegressor(RegressorMixin, _Estimator):
     The arguments are those of `losskit.fit`, with ``random_state`` for its ``seed``.
     """
 
-    def fit(self, X: Data, y: Data, sample_weight: Data | None = None) -> "MLPRegressor":
+    def fit(
+        self, X: Data, y: Data, sample_weight: Data | None = None, groups: Data | None = None
+    ) -> "MLPRegressor":
         features, targets = validate_data(
             self, X, y, dtype=_FLOATS, multi_output=True, y_numeric=True, ensure_min_samples=2
         )
         weights = None if sample_weight is None else _check_sample_weight(sample_weight, features)
         self._target_shape = targets.shape[1:]
-        self._fit(features, targets.astype(np.float64), weights)
+        self._fit(features, targets.astype(np.float64), weights, groups)
         return self
 
     def predict(self, X: Data) -> NDArray[Any]:

@@ -1,9 +1,11 @@
 """Trains one model."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 
 from losskit._data import (
     Categories,
@@ -22,6 +24,9 @@ from losskit._library import ops
 from losskit._progress import Progress, showing
 from losskit.model import Model
 
+#: A weight for each label, which is 1 unless given; or "balanced".
+ClassWeight = Mapping[Any, float] | str | None
+
 
 def _places_among(classes: Data, labels: Data) -> torch.Tensor:
     distinct, places = number_labels(labels, "the validation labels")
@@ -29,6 +34,20 @@ def _places_among(classes: Data, labels: Data) -> torch.Tensor:
     if len(unknown) > 0:
         raise ValueError(f"the validation label {unknown[0].item()!r} does not occur in y")
     return torch.from_numpy(np.searchsorted(as_array(classes), distinct))[places]
+
+
+def _by_class(class_weight: ClassWeight, classes: NDArray[Any] | None) -> list[float]:
+    if class_weight is None or class_weight == "balanced":
+        return []
+    if isinstance(class_weight, str):
+        raise ValueError(f"class_weight must be a dict or 'balanced', but is {class_weight!r}")
+    if classes is None:
+        raise ValueError("class weights need classes, but the task is regression")
+    labels = classes.tolist()
+    # A class may be absent from a sample of the data, but not while another lacks its weight.
+    if (unknown := set(class_weight) - set(labels)) and set(labels) - set(class_weight):
+        raise ValueError(f"class_weight names {unknown.pop()!r}, which does not occur in y")
+    return [float(class_weight.get(label, 1)) for label in labels]
 
 
 def fit(
@@ -52,6 +71,8 @@ def fit(
     narrow_gradually: bool = True,
     auto_scale: bool = True,
     sample_weight: Data | None = None,
+    class_weight: ClassWeight = None,
+    groups: Data | None = None,
     feature_names: Iterable[str] | None = None,
     categories: Categories | None = None,
     fill_missing: bool = False,
@@ -90,6 +111,9 @@ def fit(
         narrow_gradually: Whether a loss that is flat far from zero may start wide.
         auto_scale: For regression, whether a loss's scale follows that of the residuals.
         sample_weight: For each row, 0 or more. Only their ratios matter.
+        class_weight: A further factor on each row, as a dict by label; or ``"balanced"``, which
+            gives each class the same total weight.
+        groups: A value per row. Rows with the same value stay on one side of every split.
         feature_names: By default a DataFrame's column names.
         categories: For text features, which `X` holds as codes 0, 1, ...: by column name or place,
             the names that the codes stand for.
@@ -99,11 +123,16 @@ def fit(
             the fraction done.
 
     Returns:
-        The model. Its ``report`` has ``loss`` (a spec that trains the same objective again),
-        ``weight_decay``, ``candidates`` (the chosen loss and the runners-up),
-        ``row_weights`` (near 0 for rows treated as outliers), ``best_epoch``,
-        ``stop_reason``, and per epoch ``training_loss``, ``validation_loss`` and
-        ``validation_error``.
+        The model. Its ``report`` has
+
+        - ``loss`` (a spec that trains the same objective again) and ``weight_decay``;
+        - ``candidates``, the chosen loss and the runners-up, each with its held-out ``error`` and
+          its ``trimmed_error``, which leaves out the targets that were taken for errors;
+        - ``baseline_error``, that of the commonest class or the mean on the same rows;
+        - ``set_aside``, the share of each regression target's sum that the predictions leave out;
+        - ``row_weights``, near 0 for rows treated as outliers;
+        - ``best_epoch``, ``stop_reason``, and per epoch ``training_loss``, ``validation_loss`` and
+          ``validation_error``.
     """
     features, columns = as_tensor(X, "X"), column_names(X)
     names = [str(name) for name in (() if feature_names is None else feature_names)] or columns
@@ -135,6 +164,9 @@ def fit(
             sample_weight=None
             if sample_weight is None
             else as_tensor(sample_weight, "sample_weight"),
+            class_weight=_by_class(class_weight, classes),
+            balance_classes=class_weight == "balanced",
+            groups=None if groups is None else number_labels(groups, "groups")[1],
             class_names=[] if classes is None else [str(label) for label in classes],
             loss=loss,
             optimizer=optimizer,

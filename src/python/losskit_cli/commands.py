@@ -46,14 +46,14 @@ def fit(options: Namespace) -> None:
     )
     model.save(options.output)
     chosen, *others = model.report["candidates"]
-    error = (
-        f"error {chosen['error']:.2%}"
-        if data.classifies
-        else f"RMSE without outliers {chosen['error']:.4g}"
-    )
-    print(
-        f"loss {chosen['loss']}, hidden {model.hidden}, {model.activation}: cross-validated {error}"
-    )
+    figure = "error {:.2%}" if data.classifies else "RMSE {:.4g}"
+    error, baseline = map(figure.format, (chosen["error"], model.report["baseline_error"]))
+    choice = f"loss {chosen['loss']}, hidden {model.hidden}, {model.activation}"
+    print(f"{choice}: cross-validated {error} (baseline: {baseline})")
+    if chosen["trimmed_error"] != chosen["error"]:
+        print(f"without the targets taken for errors: {figure.format(chosen['trimmed_error'])}")
+    if abs(share := model.report["set_aside"].sum()) >= 0.01:
+        print(f"the predictions leave out {share:.0%} of the target's sum")
     if others:
         print("runners-up:", ", ".join(other["loss"] for other in others))
     if outliers := int((model.report["row_weights"] < 0.1).sum()):

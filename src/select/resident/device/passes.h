@@ -155,20 +155,11 @@ LOSSKIT_DEVICE_CALL double error_pass(Resident resident, Part part) {
   return output == Output::linear ? std::sqrt(mean / layout.outputs) : mean;
 }
 
-/// As cpu::robust_scale of the training rows' residuals, about 0.
-LOSSKIT_DEVICE_CALL double deviation_pass(Resident resident) {
-  const Part part = resident.network.training;
-  const int outputs = resident.design.layout.outputs;
-  float* sizes = resident.launch.residuals + resident.network.residuals;
-  const Forward forward(resident, part);
-  block_barrier();  // for the weights
+/// As cpu::robust_scale about 0, of sizes that the block has written.
+LOSSKIT_DEVICE double robust_scale(const float* sizes, int count) {
   double total = 0;
-  for (int sample = thread_index(); sample < part.count; sample += kTileRows) {
-    forward(sample).visit([&](Float y, Float t, int k) {
-      const float size = abs(t - y).value;
-      sizes[k * part.count + sample] = size;
-      total += size;
-    });
+  for (int i = thread_index(); i < count; i += kTileRows) {
+    total += sizes[i];
   }
   total = sum_over(kTileRows, total);
   if (std::isnan(total)) {
@@ -176,7 +167,6 @@ LOSSKIT_DEVICE_CALL double deviation_pass(Resident resident) {
   }
 
   // Positive floats are in the order of their bits, so the middle two are found bit by bit.
-  const int count = part.count * outputs;
   const auto at_rank = [&](int rank) {
     std::uint32_t found = 0;
     for (std::uint32_t bit = 1U << 30; bit != 0; bit /= 2) {
@@ -197,5 +187,23 @@ LOSSKIT_DEVICE_CALL double deviation_pass(Resident resident) {
   return scale_from_deviations(median, [&] { return total / count; });
 }
 
+/// As data::robust_deviation of the training rows' residuals.
+LOSSKIT_DEVICE_CALL double deviation_pass(Resident resident) {
+  const Part part = resident.network.training;
+  float* sizes = resident.launch.residuals + resident.network.residuals;
+  const Forward forward(resident, part);
+  block_barrier();  // for the weights
+  // Each thread reads back only the sizes that it has written.
+  for (int sample = thread_index(); sample < part.count; sample += kTileRows) {
+    forward(sample).visit(
+        [&](Float y, Float t, int k) { sizes[k * part.count + sample] = abs(t - y).value; });
+  }
+  double largest = 0;
+  for (int output = 0; output < resident.design.layout.outputs; ++output, sizes += part.count) {
+    const double deviation = robust_scale(sizes, part.count);
+    largest = deviation > largest || std::isnan(deviation) ? deviation : largest;
+  }
+  return largest;
+}
+
 }  // namespace losskit::gpu::LOSSKIT_PLATFORM
-// NOLINTEND(bugprone-implicit-widening-*)
