@@ -137,7 +137,7 @@ std::int64_t count_classes(const Dataset& dataset, std::int64_t named, std::int6
 
 void check_targets_fit(const Dataset& dataset, std::int64_t outputs, std::string_view name) {
   if (dataset.has_labels()) {
-    ops::check_labels(dataset.targets, outputs, std::string(name));
+    ops::check_labels(dataset.targets, outputs, name);
   } else {
     LOSSKIT_CHECK_VALUE(dataset.targets.size(1) == outputs,
                         "{} has shape {} but the model has {} output(s)", name,

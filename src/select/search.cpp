@@ -281,7 +281,7 @@ class Search {
 
   Choice choose() {
     // ReLU units fit wrong labels more readily, so they must be clearly better.
-    std::ranges::stable_sort(candidates_, {}, [](const Candidate& candidate) {
+    std::ranges::sort(candidates_, {}, [](const Candidate& candidate) {
       const double margin = candidate.activation() == Activation::relu ? 0.05 : 0;
       return candidate.rank() * (1 + std::copysign(margin, candidate.rank()));
     });

@@ -167,7 +167,9 @@ FitResult follow(const Recipe& recipe, const Setup& setup, double done) {
                   recipe.loss, flatten(trainable_parameters(model)));
   FitResult result = train(*engine, model, recipe.schedule, setup, done);
   if (recipe.loss.regresses()) {
-    result.set_aside = settle_means(*engine, model.biases.back(), recipe.cut_offs);
+    result.set_aside =
+        settle_means(*engine, model.biases.back(),
+                     result.best_epoch > 0 ? recipe.cut_offs : std::vector<double>());
   } else if (result.best_epoch > recipe.schedule.settles_after(1) &&
              model.weights.back().requires_grad() && model.biases.back().requires_grad()) {
     // The factor suits the last round's weights, not earlier ones that validation has kept.

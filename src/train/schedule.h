@@ -86,8 +86,8 @@ class Schedule {
   /// The stage of the epoch that follows `done` others. `measure_deviation()` is called if the
   /// stage needs the usable deviation of the training rows' residuals.
   template <class Measure>
-  LOSSKIT_HOST_DEVICE Stage stage_after(std::int64_t done, double widening,
-                                        Measure measure_deviation) const {
+  [[nodiscard]] LOSSKIT_HOST_DEVICE Stage stage_after(std::int64_t done, double widening,
+                                                      Measure measure_deviation) const {
     if (is_tuned_) {
       return stage_of_round(round_after(done), widening);
     }
@@ -122,6 +122,7 @@ class Schedule {
 
  private:
   static constexpr std::int64_t kMostRounds = 14;
+  static constexpr int kPlaces = formula::kMostParameters;
 
   [[nodiscard]] LOSSKIT_HOST_DEVICE std::int64_t round_after(std::int64_t done) const {
     std::int64_t round = 0;
@@ -151,7 +152,7 @@ class Schedule {
 
   LOSSKIT_HOST_DEVICE void rescale(Stage& stage, double factor) const {
     // By constant places, so that a GPU can keep the values in registers.
-    for (int place = 0; place < static_cast<int>(formula::kMostParameters); ++place) {
+    for (int place = 0; place < kPlaces; ++place) {
       const double scaled =
           formula::at_most(formula::at_least(values_[place] * factor, 1e-18), 1e18);
       stage.values[place] = place == scale_place_ ? scaled : values_[place];

@@ -43,7 +43,7 @@ TEST(ClassWeights, MoveTheProbabilitiesAsBayesRuleSays) {
   // The feature says nothing, and one row in five has class 1.
   const Tensor x = torch::zeros({100, 1});
   const Tensor y = (torch::arange(100) % 5 == 0).to(torch::kLong);
-  const auto probability_with = [&](FitOptions options) {
+  const auto probability_with = [&](const FitOptions& options) {
     const Mlp model({.features = 1, .outputs = 2, .seed = 0});
     fit(model, x, y, options);
     return number(model->forward(x)[0][1]);

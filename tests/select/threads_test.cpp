@@ -34,6 +34,7 @@ std::vector<double> shares_of_work(Action action) {
     total += own;
   }
   std::vector<double> shares;
+  shares.reserve(work.size());
   for (const auto& [thread, own] : work) {
     shares.push_back(own / total);
   }

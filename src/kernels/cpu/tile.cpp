@@ -15,6 +15,7 @@ InstructionSet instruction_set() {
 }
 
 const Kernels& kernels() {
+  // NOLINTNEXTLINE(misc-const-correctness): a test puts a counter in place of a kernel
   static Kernels chosen = [] {
 #ifdef __x86_64__
     if (instruction_set() != InstructionSet::baseline) {

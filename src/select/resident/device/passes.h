@@ -207,3 +207,4 @@ LOSSKIT_DEVICE_CALL double deviation_pass(Resident resident) {
 }
 
 }  // namespace losskit::gpu::LOSSKIT_PLATFORM
+// NOLINTEND(bugprone-implicit-widening-*)
