@@ -250,6 +250,18 @@ def test_groups_stop_a_leak_between_splits(run, folder):
     assert errors[0] < 0.1 < 0.3 < errors[1]
 
 
+@pytest.mark.parametrize("target", ["kind", "size"])
+def test_compare_tries_the_losses_that_fit_chooses_among(target, run, folder):
+    run(f"compare clean.csv --target {target} --hidden 0 --repeats 1 --json r.json")
+    compared = [row["loss"] for row in json.loads((folder / "r.json").read_text())["rows"]]
+    data = read_training_data(parse(["fit", "clean.csv", "-o", "m.pt", "--target", target]))
+    candidates = losskit.fit(data.features, data.targets, hidden=4).report["candidates"]
+    # fit's report spells out the parameters that were left at their defaults.
+    assert len(compared) == len(candidates) > 1
+    for loss in compared:
+        assert any(f"{each['loss']}:".startswith(f"{loss}:") for each in candidates), loss
+
+
 def test_compares_regression(run):
     assert "median absolute error" in run("compare clean.csv --target size --repeats 3")
 
