@@ -33,13 +33,13 @@ class Recipes {
   /// The last network is trained on `device`, if one is given.
   FittedMlp fit_best(std::optional<at::Device> device) {
     const select::Choice choice =
-        setup_.searches ? select::search(all_, setup_) : select::Choice{all_.front(), {}};
+        setup_.searches() ? select::search(all_, setup_) : select::Choice{all_.front(), {}};
     const Mlp& model = choice.recipe.model;
     if (device) {
       model.ptr()->to(*device);
     }
     FitResult result =
-        train::follow(choice.recipe, setup_, setup_.searches ? select::kShareOfSearch : 0);
+        train::follow(choice.recipe, setup_, setup_.searches() ? select::kShareOfSearch : 0);
     result.candidates = choice.candidates;
     result.baseline_error = choice.baseline_error;
     if (device) {

@@ -97,10 +97,10 @@ void ResidualJudge::weigh_evidence() {
   const std::size_t tightest =
       std::ranges::min_element(entries_, {}, &Entry::deviation) - entries_.begin();
   bool has_changed = std::exchange(tightest_, tightest) != tightest;
+  // Least squares that the user has named asks for the mean of all targets.
+  const bool keeps_all = named_ != nullptr && named_->asked.loss->is_least_squares;
   for (std::size_t output = 0; output < columns_.size(); ++output) {
     columns_[output].residuals = column_of(entries_[tightest], output);
-    // Least squares that the user has named asks for the mean of all targets.
-    const bool keeps_all = named_ != nullptr && named_->asked.loss->is_least_squares;
     const double cut_off = keeps_all ? HUGE_VAL : find_cut_off(columns_[output]);
     has_changed = std::exchange(cut_offs_[output], cut_off) != cut_off || has_changed;
   }

@@ -56,11 +56,7 @@ Method method_of(const FitOptions& options, bool is_tuned) {
 
 Setup::Setup(const at::Tensor& features, const at::Tensor& targets, const data::Format& format,
              const FitOptions& given, bool tunes, bool chooses)
-    : options(given),
-      is_tuned(tunes),
-      chooses_loss(chooses),
-      searches(tunes || chooses),
-      method(method_of(given, tunes)) {
+    : options(given), is_tuned(tunes), chooses_loss(chooses), method(method_of(given, tunes)) {
   check_options(options);
   all = training = data::make_dataset(features, targets, format);
   if (all.has_labels()) {
@@ -70,7 +66,7 @@ Setup::Setup(const at::Tensor& features, const at::Tensor& targets, const data::
   }
   data::set_groups(training, options.groups);
   const std::vector<double> class_factors = data::weigh_rows(
-      training, {options.sample_weight, options.class_weight, options.balance_classes}, searches);
+      training, {options.sample_weight, options.class_weight, options.balance_classes}, searches());
 
   const at::Tensor& held = options.validation_features;
   if (held.defined() || options.validation_targets.defined()) {

@@ -25,11 +25,12 @@ struct Setup {
   void check_outputs(std::int64_t outputs) const;
   [[nodiscard]] Schedule schedule_for(const engine::TrainingLoss& loss) const;
   [[nodiscard]] std::int64_t rows_per_step() const;
+  /// By cross-validation, for which equal rows are merged.
+  [[nodiscard]] bool searches() const { return is_tuned || chooses_loss; }
 
   const FitOptions& options;
   bool is_tuned;
   bool chooses_loss;
-  bool searches;  // by cross-validation, for which equal rows are merged
   Method method;
   data::Dataset all;  // as it was given, with no weights
   data::Dataset training;

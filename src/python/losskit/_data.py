@@ -12,14 +12,15 @@ Hidden = int | Sequence[int]
 #: By the name or place of each text feature, what the codes 0, 1, ... in its column stand for.
 Categories = Mapping[Any, Sequence[str]]
 
-_FLOATS = np.dtype(np.float64), np.dtype(np.float32)
+#: The types that are used as they are. Any other becomes the first.
+FLOATS = np.dtype(np.float64), np.dtype(np.float32)
 
 
 def as_tensor(data: Data, name: str) -> torch.Tensor:
     """Shares the memory of a float32 or float64 array where torch can."""
     if isinstance(data, torch.Tensor):
         return data
-    if type(data) is np.ndarray and data.dtype in _FLOATS and data.flags.carray:
+    if type(data) is np.ndarray and data.dtype in FLOATS and data.flags.carray:
         return torch.from_numpy(data)
     try:
         array = np.ma.filled(data.astype(float), np.nan) if np.ma.isMA(data) else np.asarray(data)

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from losskit._data import Data, Hidden
+from losskit._data import FLOATS, Data, Hidden
 from losskit._library import require
 from losskit.training import fit
 
@@ -20,8 +20,6 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
-
-_FLOATS = [np.float64, np.float32]
 
 
 class _Estimator(BaseEstimator):
@@ -95,7 +93,7 @@ class _Estimator(BaseEstimator):
         # validate_data takes longer than predicting a row, and has nothing to do for such an array.
         is_ready = (
             type(X) is np.ndarray
-            and X.dtype in _FLOATS
+            and X.dtype in FLOATS
             and X.shape[1:] == (getattr(self, "n_features_in_", None),)
             and len(X) > 0
             and hasattr(self, "model_")
@@ -104,7 +102,7 @@ class _Estimator(BaseEstimator):
         if not is_ready:
             check_is_fitted(self, "model_")
             # The model itself refuses NaN and infinity.
-            X = validate_data(self, X, dtype=_FLOATS, ensure_all_finite=False, reset=False)
+            X = validate_data(self, X, dtype=FLOATS, ensure_all_finite=False, reset=False)
         return np.asarray(X)
 
 
@@ -149,7 +147,7 @@ class MLPClassifier(ClassifierMixin, _Estimator):
     def fit(
         self, X: Data, y: Data, sample_weight: Data | None = None, groups: Data | None = None
     ) -> "MLPClassifier":
-        features, labels = validate_data(self, X, y, dtype=_FLOATS, ensure_min_samples=2)
+        features, labels = validate_data(self, X, y, dtype=FLOATS, ensure_min_samples=2)
         check_classification_targets(labels)
         weights = None if sample_weight is None else _check_sample_weight(sample_weight, features)
         self.classes_ = np.unique(labels)
@@ -178,7 +176,7 @@ class MLPRegressor(RegressorMixin, _Estimator):
         self, X: Data, y: Data, sample_weight: Data | None = None, groups: Data | None = None
     ) -> "MLPRegressor":
         features, targets = validate_data(
-            self, X, y, dtype=_FLOATS, multi_output=True, y_numeric=True, ensure_min_samples=2
+            self, X, y, dtype=FLOATS, multi_output=True, y_numeric=True, ensure_min_samples=2
         )
         weights = None if sample_weight is None else _check_sample_weight(sample_weight, features)
         self._target_shape = targets.shape[1:]
